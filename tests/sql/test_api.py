@@ -64,7 +64,7 @@ def test_an_event_carries_a_gap_in_place_of_assumed_edges():
 
     assert [edge.column for edge in write.assumed] == ["a"]
     assert [gap.kind.value for gap in write.gaps] == ["unknown_schema"]
-    assert "columnLineage" not in output_dataset(write, {}).facets
+    assert "columnLineage" not in output_dataset(write, {})["facets"]
 
 
 def test_an_event_carries_the_slice_in_the_specs_subset_facet():
@@ -91,3 +91,18 @@ def test_an_event_carries_the_slice_in_the_specs_subset_facet():
 )
 def test_each_engines_strings_are_masked(dialect, literal):
     assert mask_literals(f"SELECT {literal}, c FROM t", dialect) == "SELECT ?, c FROM t"
+
+
+@pytest.mark.parametrize(
+    ("sql", "views"),
+    [
+        ("CREATE VIEW v AS SELECT a FROM s; CREATE MATERIALIZED VIEW m AS SELECT a FROM s", ["v"]),
+        ("CREATE VIEW draft AS SELECT a FROM s; ALTER TABLE draft RENAME TO v", ["v"]),
+        ("ALTER VIEW old RENAME TO v; ALTER MATERIALIZED VIEW m RENAME TO n", ["v"]),
+        ("CREATE VIEW v AS SELECT a FROM s; DROP VIEW v; CREATE TABLE v AS SELECT a FROM s", []),
+    ],
+)
+def test_only_what_ends_as_a_plain_view_is_marked_as_one(sql, views):
+    writes = trace(sql, "postgres", {"s": {"a": "int"}}).lineage.writes
+    assert writes
+    assert [each.dataset.name for each in writes if each.is_view] == views

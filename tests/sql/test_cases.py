@@ -53,7 +53,8 @@ def render(traced):
         slices = " or ".join(
             " and ".join(f"{b.column} {b.operator} {b.value}" for b in each) for each in write.slices
         )
-        notes = [write.change and write.change.value, slices and f"where {slices}"]
+        notes = [write.change and write.change.value, write.previous and f"from {name(write.previous)}"]
+        notes += [slices and f"where {slices}"]
         notes += sorted({f"({gap.kind.value})" for gap in write.gaps if gap.kind.value != "untraced_column"})
         verb = "may write" if write.possible else "writes"
         lines += [" ".join([verb, name(write.dataset), *filter(None, notes)]), *column_lines(write)]

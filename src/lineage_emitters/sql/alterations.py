@@ -140,6 +140,8 @@ def alter(queries: Queries, cursor: Cursor, head: declarations.Head) -> None:
         for item in cursor.items(actions):
             table.follow(item)
         table.finish()
+        if head.is_plain_view:
+            relations.steps[:] = [attrs.evolve(step, is_view=True) for step in relations.steps]
 
 
 def _has_query(cursor: Cursor) -> bool:

@@ -33,9 +33,14 @@ _ENDED = ("if", "loop", "while", "for", "case", "repeat", "try", "catch")
 _branch_numbers = count()
 
 
-def pieces(script: str, dialect: str | None, *, parameters: Sequence[str] | None = None) -> list[Piece]:
-    """With `parameters`, the text is the body of a routine that has those."""
-    reader = _Reader(Cursor(clients.with_semicolons(script, dialect), dialect))
+def pieces(
+    script: str, dialect: str | None, *, parameters: Sequence[str] | None = None, as_run: bool = False
+) -> list[Piece]:
+    """With `parameters`, the text is the body of a routine that has those.
+
+    `as_run`: leave out the routines that it defines and does not call, and keep each call in a condition.
+    """
+    reader = _Reader(Cursor(clients.with_semicolons(script, dialect), dialect), as_run=as_run)
     try:
         if parameters is None:
             reader.sequence()
@@ -51,9 +56,10 @@ def pieces(script: str, dialect: str | None, *, parameters: Sequence[str] | None
 
 
 class _Reader:
-    def __init__(self, cursor: Cursor) -> None:
+    def __init__(self, cursor: Cursor, *, as_run: bool) -> None:
         self._cursor = cursor
-        self._translator = Translator(Variables())
+        self._as_run = as_run
+        self._translator = Translator(Variables(), every_call=as_run)
         self._pieces: list[Piece] = []
         self._branch: list[int] = []
         self._certain: set[int] = set()  # Blocks that turned out to be no branches.
@@ -143,7 +149,7 @@ class _Reader:
     def _own_variables(self, parameters: Iterable[str] = (), *, inherited: bool) -> Iterator[None]:
         outer = self._translator
         if not inherited:
-            self._translator = Translator(Variables())
+            self._translator = Translator(Variables(), every_call=self._as_run)
         variables = self._translator.variables
         variables.parameters.update(parameters)
         if self._cursor.traits.family != "tsql":
@@ -203,7 +209,7 @@ class _Reader:
             self.note(Gap(GapKind.LIMIT, f"calls are not followed past {MAX_STATEMENTS:,} statements"))
 
     def _condition(self, expression: str) -> None:
-        if dynamic.may_touch_tables(self._cursor.over(expression)):
+        if dynamic.may_touch_tables(self._cursor.over(expression), every_call=self._as_run):
             self._add([Plain(f"SELECT {expression}", (DISCARDED,))])
 
     def _text(self, sql: str, line: int) -> None:
@@ -383,6 +389,8 @@ class _Reader:
         with self._branched() as number:
             self.body(routine, kind)
         body += [piece for piece in self._pieces[first:] if id(piece) not in self._called]
+        if self._as_run:
+            self._called.update((id(piece), piece) for piece in body)
         if kind == "function" and routine.body is not Body.FOREIGN:
             sql = routine.text or self._cursor.sql[start : self._cursor.start]
             self._pieces.append(Piece(sql=sql, variables=self._translator.variables, defines=routine.name))

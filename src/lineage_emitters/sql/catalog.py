@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import attrs
 
 from lineage_emitters.model import DatasetId, Schema
+
+if TYPE_CHECKING:
+    from lineage_emitters.sql.statements import Statement
 
 
 class TableName(NamedTuple):
@@ -73,6 +76,7 @@ class Relation:
     reader: str | None = None
     asked: bool = True  # False: nothing has needed its schema yet.
     layout: Layout = PLAIN
+    made_by: Statement | None = attrs.field(default=None, eq=False)  # Of a view that is not yet committed.
 
     def current_schema(self, catalog: Catalog) -> Schema | None:
         if self.table:

@@ -24,6 +24,8 @@ class Contents:
     existed: bool | None
     change: Change | None = None
     made: bool = False  # This run created it, at some point.
+    former: DatasetId | None = None  # Its name before this run, which has renamed it.
+    is_view: bool = False
     is_from_query: bool = False  # One query gave all of its columns.
     whole: bool = False  # Nothing in it is older than this run.
     columns: dict[str | int, Column] = attrs.field(factory=dict)  # By lower-case name, else by position.
@@ -119,6 +121,7 @@ class Contents:
             whole=self.whole and before.whole,
             keys=self.keys | before.keys,
             counts=[None],
+            is_view=self.is_view and before.is_view,
             is_from_query=False,
             possible=before.possible,
             branched=True,

@@ -76,6 +76,10 @@ class Head(NamedTuple):
     kind: str  # Empty if it is none that we know.
     modifiers: set[str]
 
+    @property
+    def is_plain_view(self) -> bool:
+        return self.kind == "view" and self.modifiers.isdisjoint(("materialized", "window"))
+
 
 def head(cursor: Cursor) -> Head:
     """Reads from the verb to the kind of object, as in `CREATE OR REPLACE TEMP VIEW`."""

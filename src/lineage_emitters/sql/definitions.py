@@ -19,8 +19,7 @@ from lineage_emitters.sql.queries import Queries
 from lineage_emitters.sql.relations import Relations
 from lineage_emitters.sql.repairs import repaired
 from lineage_emitters.sql.shapes import Column, Shape
-from lineage_emitters.sql.statements import Action, Step
-from lineage_emitters.sql.variables import is_variable
+from lineage_emitters.sql.statements import Action, Step, is_variable
 
 _STARTS_QUERY = ("select", "sel", "with", "(", "values", "table", "from", "pivot", "unpivot", "summarize")
 _TEMPORARY = {"temp", "temporary", "volatile"}
@@ -98,7 +97,7 @@ def create(queries: Queries, cursor: Cursor, head: Head) -> None:
             relations.gap(GapKind.UNKNOWN_OUTCOME, f"{target.dataset.name} may have existed already")
         new = attrs.evolve(step.target, exists=False)
         step = attrs.evolve(step, target=new, external=step.action is Action.DEFINE)
-    relations.steps.append(step)
+    relations.steps.append(attrs.evolve(step, is_view=True) if head.is_plain_view else step)
 
 
 def _step(queries: Queries, target: Relation, definition: _Definition, head: Head) -> Step:
@@ -216,7 +215,9 @@ def _option(cursor: Cursor, definition: _Definition, relations: Relations) -> bo
         definition.destination = cursor.name()
         return True
     elif word == "inherits" or (word == "partition" and cursor.word == "of"):
-        definition.lists_all = False
+        parent = relations.tables.find(cursor.name()) if relations.watched and cursor.take("of") else None
+        definition.fields += (parent and parent.schema) or ()
+        definition.lists_all = bool(definition.fields and parent)
     elif word == "as" and cursor.word == "execute":
         raise NotUnderstood("its query is prepared elsewhere", GapKind.DYNAMIC_SQL)
     elif word in ("insert", "create", "merge", "{") and cursor.word != "=":

@@ -72,6 +72,8 @@ _COMMON_CALLS = {
     "CEIL",
     "IF",
     "GROUPING",
+    "MIN",
+    "MAX",
 }
 # Beside its own errors, sqlglot lets these escape on input that it did not foresee.
 _PARSER_ERRORS = (

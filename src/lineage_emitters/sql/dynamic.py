@@ -14,6 +14,7 @@ _BARE_CALL = re.compile(
     r"(?!(?:commit|rollback|null|exit|return|raise|continue|values|select)\b)[\w$#.]+\s*(?:\(.*\))?",
     re.I | re.S,
 )
+_CALL = re.compile(r'[\w"]\s*\(')
 _QUALIFIED_CALL = re.compile(r"\w\.\w+\s*\(")
 _WRITES_NO_TABLE = re.compile(
     r"(?:dbms_(?:output|lock|stats|application_info)\.|raise_application_error)", re.IGNORECASE
@@ -67,12 +68,23 @@ def called(cursor: Cursor, routines: Container[str]) -> str | None:
     return None
 
 
-def may_touch_tables(cursor: Cursor) -> bool:
+def may_touch_tables(cursor: Cursor, *, every_call: bool = False) -> bool:
     """Whether an expression holds a query, or calls a function of some schema or package."""
-    is_call = _QUALIFIED_CALL.search(text.mask_literals(cursor.sql[cursor.start :], cursor.dialect))
+    pattern = _CALL if every_call else _QUALIFIED_CALL
+    is_call = pattern.search(text.mask_literals(cursor.sql[cursor.start :], cursor.dialect))
     return bool(is_call) or cursor.has({"select"})
 
 
 def as_call(sql: str, cursor: Cursor) -> str:
     """PL/SQL calls a procedure by its name alone."""
     return f"CALL {sql}" if cursor.traits.family == "oracle" and _BARE_CALL.fullmatch(sql) else sql
+
+
+def explained(words: Cursor) -> str | None:
+    """The statement after EXPLAIN and its options, if they make it run."""
+    runs = bool(words.skip("analyze", "analyse", "verbose") - {"verbose"})
+    if words.word == "(" and not runs:
+        for option in words.items(words.group()):
+            if option.advance().strip('"') in ("analyze", "analyse"):
+                runs = option.word.strip("'\"") not in ("false", "off", "0")
+    return words.rest() if runs else None

@@ -44,6 +44,8 @@ def _unknown(call: exp.Anonymous, relations: Relations) -> str | None:
     name, parent = call.name.lower(), call.parent
     owner = parent.this if isinstance(parent, exp.Dot) and parent.expression is call else None
     parts = [each.name.lower() for each in owner.find_all(exp.Identifier, bfs=False)] if owner else []
+    if name in relations.tables.followed:
+        return None
     if name in relations.tables.functions or [*parts, name][0] in relations.variables.declared:
         return None
     if parts:

@@ -143,7 +143,8 @@ class Tracer:
 
     def _position(self, node: exp.Expr, path: Path) -> Outcome:
         row, number = self.scope.row(), int(node.name[:9])
-        if len(row.rest) == 1 and (stage := row.rest[0].dataset) and stage.name.startswith("@"):
+        stage = row.rest[0].dataset if len(row.rest) == 1 else None
+        if stage and (stage.name.startswith("@") or stage in self.relations.tables.staged):
             return flow.column(stage, f"${number}")  # The columns of a staged file have no other names.
         is_clear = not isinstance(node.parent, exp.Column) or len(self.scope.sources) == 1
         if row.rest or not is_clear or not 0 < number <= len(row.columns):

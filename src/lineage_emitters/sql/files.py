@@ -83,6 +83,11 @@ def dataset_at(location: str, relations: Relations) -> DatasetId | None:
         return None
     if not location.startswith("@"):
         return relations.tables.file(location)
+    if relations.tables.locate_stage:
+        dataset, gap = relations.tables.locate_stage(location)
+        relations.uses.gaps.update({gap: None} if gap else {})
+        relations.tables.staged.update([dataset] if dataset else [])
+        return dataset
     name = location[1:].partition("/")[0]
     parts = [name] if name[:1] in "~%" or "%" in name else relations.dialect.cursor(name).name()
     stage = relations.tables.place(parts)

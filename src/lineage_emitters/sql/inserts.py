@@ -18,6 +18,8 @@ from lineage_emitters.sql.scopes import Scope, Source
 from lineage_emitters.sql.shapes import Column, Rest, Shape
 from lineage_emitters.sql.statements import Action, Step
 
+_REACH_OTHER_ROWS = ("overwrite", "conflict", "alternative", "where")
+
 
 def insert(queries: Queries, node: exp.Expr, scope: Scope, rows: Shape | None = None) -> Shape | None:
     """`rows` are those of a statement that has no query of its own."""
@@ -36,6 +38,9 @@ def insert(queries: Queries, node: exp.Expr, scope: Scope, rows: Shape | None = 
     else:
         step = _by_position(queries, shape, listed, target, partition)
     scope.add(own)
+    if shape and not (step.assumed or clause or any(map(node.args.get, _REACH_OTHER_ROWS))):
+        given, filled = ([column.name for column in each.columns] for each in (shape, step.shape))
+        step = attrs.evolve(step, slices=slices.of_query(node.expression, given, filled))
     step = _sliced(step, node, partition, queries, scope)
     if node.args.get("overwrite") and not clause:
         step = attrs.evolve(step, action=Action.REFILL)
@@ -94,7 +99,7 @@ def _sliced(
         [node.args.get("where")], step.target.dataset, tracer
     )
     shape = Shape([*step.shape.columns, *fixed], step.shape.rest, step.shape.keys)
-    return attrs.evolve(step, shape=shape, slices=kept_to)
+    return attrs.evolve(step, shape=shape, slices=kept_to or step.slices)
 
 
 def _with_upsert(step: Step, node: exp.Expr, queries: Queries, scope: Scope) -> list[Step]:

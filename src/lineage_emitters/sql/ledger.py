@@ -45,7 +45,15 @@ def summarise(
     gaps = dict.fromkeys(gap for each in executed for gap in each.statement.gaps)
     sql = dict.fromkeys(each.statement.sql for each in executed if each.statement.sql)
     reads = tuple(ledger.reads(writes, schemas))
-    return Lineage(reads=reads, writes=writes, gaps=tuple(gaps), sql=tuple(sql), dialect=dialect)
+    routines = dict.fromkeys(routine for each in executed for routine in each.statement.routines)
+    return Lineage(
+        reads=reads,
+        writes=tuple(reports.with_row_sources(each, ledger.real[each.dataset], reads) for each in writes),
+        gaps=tuple(gaps),
+        sql=tuple(sql),
+        dialect=dialect,
+        routines=tuple(routines),
+    )
 
 
 def _passing(executed: Iterable[Executed]) -> set[Step]:
@@ -199,7 +207,7 @@ class _Ledger:
         new.made = old.made or (action.replaces and not step.external)
         new.is_from_query = action in (Action.BUILD, Action.VIEW)
         if action in (Action.TRUNCATE, Action.REFILL):
-            new.generated = old.generated
+            new.generated, new.former, new.is_view = old.generated, old.former, old.is_view
             new.fill(old.generated, (), fresh=True)
         new.slices = None
         return new
@@ -210,6 +218,7 @@ class _Ledger:
             new.counts.append(rows)
             new.change = Change.OVERWRITE if new.change is Change.TRUNCATE else new.change
         new.keys |= keys
+        new.is_view |= step.is_view
         new.possible = False
         new.keep_to(step)
         note(new.reads, reads)
@@ -238,6 +247,8 @@ class _Ledger:
         """Finish the rename of a dataset, and return the keys that come with it."""
         assert step.previous is not None
         old = self._to_change(dataset, step.previous.exists)
+        is_older = not (old.made or old.existed is False or naming.is_scratch(dataset))
+        new.former, new.is_view = dataset if is_older else old.former, old.is_view
         keys = flow.NOTHING
         if self._is_hidden(dataset):
             new.counts, new.reads, new.assumed, keys = old.counts, old.reads, old.assumed, old.keys

@@ -41,7 +41,8 @@ class Plain(NamedTuple):
 class Translator:
     """For one routine, or for the top of a script."""
 
-    def __init__(self, variables: Variables) -> None:
+    def __init__(self, variables: Variables, *, every_call: bool = False) -> None:
+        self._every_call = every_call
         self.variables = variables
         self.cursors: dict[str, str] = {}  # The queries of cursors.
 
@@ -180,9 +181,16 @@ class Translator:
             yield Plain(f"SELECT {cursor.rest()}", (DISCARDED,))
         elif verb == "return" and (cursor.take("query") or cursor.word in _QUERY[:2]):
             yield Plain(cursor.rest())
-        elif dynamic.may_touch_tables(cursor) if verb == "return" else cursor.has({"select"}):
+        elif (
+            dynamic.may_touch_tables(cursor, every_call=self._every_call)
+            if verb == "return" or self._every_call
+            else cursor.has({"select"})
+        ):
             cursor.skip("next", "when")
-            yield Plain(f"SELECT {cursor.until('as')}", (DISCARDED,))
+            if self._every_call and verb == "raise":  # Only what follows its message is computed.
+                cursor.until(",", "=")
+                cursor.advance()
+            yield Plain(f"SELECT {cursor.until('as', *['using'] * self._every_call)}", (DISCARDED,))
 
     def _with_targets(self, cursor: Cursor) -> Plain:
         """Take out the variables that a query or a RETURNING sets."""

@@ -148,7 +148,11 @@ class Relations:
         if (
             self.watched
             and is_system(parts)
-            and (len(parts) > 1 or not relation or self.dialect.family == "duckdb")
+            and (
+                len(parts) > 1
+                or not relation
+                or (self.dialect.family == "duckdb" and not written.startswith("pg_"))
+            )
         ):
             return Source(parts, Shape.opaque(f"{written} describes the database and is no dataset"))
         if written in self.variables.rows:

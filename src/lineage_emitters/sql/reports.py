@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import attrs
 
 from lineage_emitters import flow
 from lineage_emitters.flow import Flow
-from lineage_emitters.model import Change, DatasetId, Gap, GapKind, Schema, Write
+from lineage_emitters.model import Change, DatasetId, Gap, GapKind, Read, Schema, Write
 from lineage_emitters.sql.contents import Contents
 from lineage_emitters.sql.shapes import FROM_PROGRAM
 
@@ -24,10 +24,13 @@ def writes(
         if is_dropped and not (contents.existed or (contents.existed is None and not contents.made)):
             continue  # It was only on the way to others.
         schema, counts = None if is_dropped else schemas.get(dataset), contents.counts
+        previous = _renamed_from(contents, written)
         write = Write(
             dataset=dataset,
             schema=schema,
-            change=contents.change,
+            change=Change.RENAME if previous else contents.change,
+            previous=previous,
+            is_view=contents.is_view,
             rows=sum(count or 0 for count in counts) if counts and None not in counts else None,
             gaps=tuple(_gaps(dataset, contents, schema)),
             slices=tuple(contents.slices or ()),
@@ -41,6 +44,24 @@ def writes(
             if guessed
             else write
         )
+
+
+def with_row_sources(write: Write, contents: Contents, reads: Collection[Read]) -> Write:
+    """Only where its edges leave open which of the run's inputs it came from."""
+    named = {edge.source for edge in write.edges}
+    if all(read.dataset in named for read in reads) or not (write.edges or write.sourceless):
+        return write
+    return attrs.evolve(write, row_sources=tuple(each for each in contents.reads if each not in named))
+
+
+def _renamed_from(contents: Contents, written: Mapping[DatasetId, Contents]) -> DatasetId | None:
+    """Readers join the two names' histories, so the old one must be gone and the new one be new.
+
+    In a swap, or where a table takes another's place, a name lives on and has only changed its contents.
+    """
+    old = written.get(contents.former) if contents.former else None
+    is_gone = old is not None and old.change is Change.DROP and not old.branched
+    return contents.former if is_gone and contents.change is Change.CREATE and not contents.possible else None
 
 
 def _gaps(dataset: DatasetId, contents: Contents, schema: Schema | None) -> Iterator[Gap]:

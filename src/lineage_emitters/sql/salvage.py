@@ -73,7 +73,8 @@ def _target(cursor: Cursor, shape: Shape, relations: Relations) -> None:
             target = relations.new(
                 cursor.name(), temporary=bool(head.modifiers & {"temp", "temporary", "volatile"})
             )
-            relations.steps.append(Step(Action.VIEW if head.kind == "view" else Action.BUILD, target, shape))
+            action = Action.VIEW if head.kind == "view" else Action.BUILD
+            relations.steps.append(Step(action, target, shape, is_view=head.is_plain_view))
     elif cursor.word in _VERBS:
         verb = cursor.advance()
         words = cursor.skip("or", "replace", "ignore", "into", "overwrite", "table", "from", "only")

@@ -29,6 +29,7 @@ _OF_A_ROW = {
     fold(name) for name in ("rowid", "_rowid_", "ora_rowscn", "ctid") for fold in (str.lower, str.upper)
 }
 _COLUMNS_HIDE_VARIABLES = ("bigquery", "oracle", "spark")
+_LABELS_NAME_VARIABLES = ("oracle", "postgres")  # As in `routine.parameter`.
 _MARKED_AS_VARIABLE = re.compile(r"(?:[vplg]|in|out|var)?_", re.IGNORECASE)
 UNKNOWN_KEYS = "the columns that a NATURAL JOIN merges are not known without both schemas"
 
@@ -172,8 +173,12 @@ class Scope:
                 names_a_table = True
         if parts[-1].lower() in ("nextval", "currval"):
             return flow.NOTHING
-        is_column = self.lists(parts[0])
+        # Postgres wants parentheses round a column whose field is read.
+        is_column = self.traits.family != "postgres" and self.lists(parts[0])
         if not is_column and (variable := self._context.variable(parts)) is not None:
+            return variable
+        is_label = self.traits.family in _LABELS_NAME_VARIABLES and not (is_column or names_a_table)
+        if is_label and (variable := self._context.variable(parts[1:])) is not None:
             return variable
         if is_column or (self.traits.dotted_fields and not names_a_table):
             return flow.field(self._bare(parts[0]), *parts[1:])

@@ -26,8 +26,7 @@ from lineage_emitters.sql.limits import (
 from lineage_emitters.sql.pieces import Piece
 from lineage_emitters.sql.session import Session
 from lineage_emitters.sql.shapes import Shape
-from lineage_emitters.sql.statements import Action, Statement, Step
-from lineage_emitters.sql.variables import is_variable
+from lineage_emitters.sql.statements import Action, Statement, Step, is_variable
 
 _RESULTS = "<results>"
 _BINARY = re.compile("[\0-\x08\x0e-\x19\ufffd\udc80-\udcff]")

@@ -15,6 +15,7 @@ from lineage_emitters.sql import (
     conversions,
     declarations,
     definitions,
+    dynamic,
     effects,
     places,
     text,
@@ -39,7 +40,7 @@ _HOUSEKEEPING = re.compile(
     r"|grant|revoke|deny|prepare|deallocate|declare|fetch|close|begin|start|commit|end|rollback|abort|savepoint|save"
     r"|release|lock(?!ing)|unlock|reindex|cluster|listen|unlisten|notify|optimize|msck|repair|uncache|clear"
     r"|add|list|ls|flush|collect|compute|invalidate|dbcc|system|update statistics|refresh(?! materialized)"
-    r"|load(?! (?:data|xml))|explain(?! (?:\( )?analy[sz]e)|discard(?! (?:temp|all)))\b(?!\S)"
+    r"|load(?! (?:data|xml))|discard(?! (?:temp|all)))\b(?!\S)"
 )
 _PREFIX = re.compile(
     r"explain\s*(?:\([^()]*\)|analy[sz]e(?:\s+verbose)?)|(?:locking\s+(?:\S+\s+){1,2}for\s+\w+\s*)+",
@@ -72,17 +73,20 @@ class Session:
         """What one statement would do to the database as it stands now. Bad SQL gives a gap."""
         return self.analyse_piece(Piece(sql=sql, variables=self._variables))
 
-    def analyse_piece(self, piece: Piece) -> Statement:
-        """The same, for one of the pieces into which `blocks` cuts a script or a routine."""
+    def analyse_piece(self, piece: Piece, *, follows_path: bool = True) -> Statement:
+        """The same, for one of the pieces into which `blocks` cuts a script or a routine.
+
+        Without `follows_path`, the catalog keeps its own `search_path` up to date.
+        """
         if piece.defines:
             return self._function(piece.defines, self.dialect.cursor(piece.sql))
         opening = text.opening(piece.sql, self.dialect.name)
-        if places.CHANGES_PLACE.match(opening):
+        if follows_path and places.CHANGES_PLACE.match(opening):
             return self._change_of_place(piece.sql)
         if _MACRO.match(opening) and self.dialect.family == "duckdb":
             return self._macro(self.dialect.cursor(piece.sql))
         statement = self._about_data(piece, opening)
-        if opening == "discard all":
+        if follows_path and opening == "discard all":
             return attrs.evolve(statement, search_path=())
         if self.dialect.family == "snowflake" and opening.startswith("create"):
             path = places.after_creation(self.dialect.cursor(piece.sql), self.tables)
@@ -147,7 +151,10 @@ class Session:
             elif step.action in (Action.DEFINE, Action.ALTER):
                 self.tables.define(step.target, step.schema, step.layout)
             elif step.action.replaces:
-                self.tables.define(step.target, step.shape.schema(), step.layout)
+                is_view = step.action is Action.VIEW and step.target.table
+                self.tables.define(
+                    step.target, step.shape.schema(), step.layout, statement if is_view else None
+                )
 
     def _relations(self, piece: Piece) -> Relations:
         relations = Relations(self.dialect, self.tables, piece.variables, watched=self.watched)
@@ -189,7 +196,9 @@ class Session:
 
 
 def _is_about_no_data(cursor: Cursor) -> bool:
-    """Whether it defines something that holds no rows, such as an index, a role or a routine."""
+    """Whether it only shows a plan, or defines something that holds no rows, such as an index or a role."""
+    if cursor.take("explain"):
+        return dynamic.explained(cursor) is None
     if cursor.word not in ("create", "alter", "drop"):
         return False
     head = declarations.head(cursor)
@@ -221,6 +230,8 @@ def _call(queries: Queries, cursor: Cursor) -> None:
     name = ".".join(cursor.name()) if is_named else ""
     if name.rpartition(".")[2] == "sp_rename":
         alterations.sp_rename(queries, cursor)
+    elif verb == "call" and name.rpartition(".")[2].lower() in queries.relations.tables.followed:
+        return
     elif verb == "call" or (
         name and cursor.traits.family in ("oracle", "teradata", "tsql") and not name.endswith("sp_executesql")
     ):

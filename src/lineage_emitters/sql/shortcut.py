@@ -12,10 +12,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from sqlglot import exp
 
-_TOKEN = re.compile(
-    r"\s*(?:--(?:[ \t][^\n\r]*)?(?![^\n\r])\s*)*"
-    r"""([^\W\d]\w*|\d[\w.]*|(?:'[^'\\]*')+|"[^"\\]+"|`[^`.]+`|--|[<>!]=|<>|\|\||\S|\Z)"""
-)
+_TOKEN = r"""([^\W\d]\w*|\d[\w.]*|(?:'[^'\\]*')+|"[^"\\]+"|`[^`.]+`|--|::|[<>!]=|<>|\|\||\S|\Z)"""
+_BLOCK_COMMENT = r"/\*(?![+!])(?:[^*/]|\*(?!/)|/(?!\*)){0,2000}\*/"  # No hint, and none inside another.
+# By the dialect's quote. In MySQL, `--` starts a comment only before a space.
+_TOKENS = {
+    quote: re.compile(rf"\s*(?:(?:{line}(?![^\n\r])|{_BLOCK_COMMENT})\s*)*{_TOKEN}")
+    for quote, line in (('"', r"--[^\n\r]*"), ("`", r"--(?:[ \t][^\n\r]*)?"))
+}
 _NUMBER = re.compile(r"\d+(?:\.\d*)?")
 _NOT, _COMPARISON, _SUM, _PRODUCT = 3, 4, 5, 6
 _OPERATORS: dict[str, tuple[int, Any]] = {
@@ -62,7 +65,7 @@ def parse(sql: str, grammar: Grammar) -> exp.Expr | None:
     has_escapes = "'''" in sql or grammar.quote * 2 in sql
     if has_escapes or sql.lstrip("( \t\r\n")[:4].upper() not in ("SELE", "WITH"):
         return None
-    reader = _Reader(_TOKEN.findall(sql), grammar)
+    reader = _Reader(_TOKENS[grammar.quote].findall(sql), grammar)
     try:
         tree = reader.query()
         reader.expect("")
@@ -238,6 +241,10 @@ class _Reader(_Words):
         if self.depth > _MAX_DEPTH:
             raise _NotPlain
         left = self._operand()
+        while self.take("::"):
+            left = self._typed(left)
+            if self.at_name():  # An alias, or the rest of `double precision`.
+                raise _NotPlain
         while (operator := _OPERATORS.get(self.words[self.at])) and operator[0] > tighter_than:
             strength, node = operator
             if node is None:
@@ -330,6 +337,9 @@ class _Reader(_Words):
     def _cast(self) -> exp.Expr:
         value = self._expression()
         self.expect("AS")
+        return self._typed(value)
+
+    def _typed(self, value: exp.Expr) -> exp.Expr:
         self.name(any_word=True)
         if self.words[self.at] == "(" and self.words[self.at + 1].isdigit():
             self.enclosed(self._expressions)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sqlglot import exp
 
@@ -49,14 +49,55 @@ def of_conditions(
     conditions: Iterable[exp.Expr | None], target: DatasetId, tracer: Tracer
 ) -> tuple[Slice, ...]:
     """The dates that conditions set on the target's columns. Other values may be personal data."""
+    return _dated(conditions, lambda node: _own_column(node, target, tracer))
+
+
+def of_query(
+    query: exp.Expr | None, given: Sequence[str | None], filled: Sequence[str | None]
+) -> tuple[Slice, ...]:
+    """The dates that a query's WHERE sets on columns which it copies. Its `given` ones go to the `filled`."""
+    if not isinstance(query, exp.Select) or not query.args.get("where") or len(given) != len(filled):
+        return ()
+    if (group := query.args.get("group")) and (
+        group.find(exp.Rollup, exp.Cube, exp.GroupingSets) or group.args.get("totals")
+    ):
+        return ()  # Their totals have no date.
+    items, is_joined = query.expressions, bool(query.args.get("joins") or query.args.get("laterals"))
+    if (
+        len(items) == 1
+        and isinstance(items[0], exp.Star)
+        and not is_joined
+        and not any(items[0].args.values())
+    ):
+        items = [exp.column(name or "") for name in given]
+    if len(items) != len(filled) or any(each.is_star for each in items):
+        return ()
+
+    def key(node: exp.Expr) -> tuple[str, ...] | None:
+        if not isinstance(node, exp.Column):
+            return None
+        return (
+            tuple(part.name.lower() for part in node.parts) if is_joined or node.db else (node.name.lower(),)
+        )
+
+    copied = {key(item.unalias()): name for item, name in zip(items, filled, strict=True)}
+    copied.pop(None, None)
+    for item in items:  # Some engines would take the name for the alias.
+        if item.alias and key(item.unalias()) != (item.alias.lower(),):
+            copied.pop((item.alias.lower(),), None)
+    return _dated([query.args["where"]], lambda node: copied.get(key(node)))
+
+
+def _dated(
+    conditions: Iterable[exp.Expr | None], name_of: Callable[[exp.Expr], str | None]
+) -> tuple[Slice, ...]:
     bounds: list[Bound] = []
     choices: list[Bound] = []
     for term in (term for each in conditions if each for term in _terms(each)):
         for column, operator, value in _comparisons(term):
-            name, date = _own_column(column, target, tracer), _date(value)
-            if name and date:
+            if (date := _date(value)) and (name := name_of(column)):
                 bounds.append(Bound(name, operator, date))
-        if isinstance(term, exp.In) and not choices and (name := _own_column(term.this, target, tracer)):
+        if isinstance(term, exp.In) and not choices and (name := name_of(term.this)):
             dates = list(map(_date, term.expressions))
             if all(dates) and len(dates) <= MAX_SLICES:
                 choices = [Bound(name, "=", each) for each in dates if each]

@@ -229,11 +229,13 @@ class Sources:
             return self._relations.read_table(call.this).glance
         if (shape := files.read_by(name, call, self._relations)) is not None:
             return shape
-        if is_system([name]) or name.startswith("pragma_"):
+        if (is_system([name]) and not name.startswith("pg_")) or name.startswith("pragma_"):
             return Shape.opaque(f"{name} describes the database and is no dataset")
         for argument in arguments:
             is_model = argument.arg_key == "this" and isinstance(argument, exp.Table)
             self._tracer.key(None if is_model else argument, Kind.JOIN)
+        if name in self._relations.tables.followed:
+            return Shape.opaque(f"the result of the function {name} is not traced")
         return self._relations.gap(GapKind.UNSUPPORTED, f"what the table function {name} reads is not known")
 
     def _visible_to(self, node: exp.Expr) -> Scope:

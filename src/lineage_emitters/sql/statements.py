@@ -6,9 +6,15 @@ from enum import Enum, auto
 
 import attrs
 
-from lineage_emitters.model import Gap, Read, Schema, Slice
+from lineage_emitters.model import DatasetId, Gap, GapKind, Read, Routine, Schema, Slice
 from lineage_emitters.sql.catalog import PLAIN, Layout, Place, Relation
 from lineage_emitters.sql.shapes import Shape
+
+_HIDE_WRITES = (GapKind.DYNAMIC_SQL, GapKind.UNOBSERVED, GapKind.UNPARSED_SQL, GapKind.UNKNOWN_OUTCOME)
+
+
+def is_variable(dataset: DatasetId) -> bool:
+    return ".variable " in dataset.name
 
 
 class Action(Enum):
@@ -46,6 +52,7 @@ class Step:
     schema: Schema | None = None  # After DEFINE and ALTER.
     layout: Layout = PLAIN  # After ALTER, and after an action that replaces.
     previous: Relation | None = None  # What a RENAME renames.
+    is_view: bool = False  # It says that its target is a plain view. VIEW is also for materialized ones.
     uncounted: bool = False  # The engine's count is not of the rows that it wrote, as when it also deletes.
     assumed: bool = False  # The names of its columns are a guess.
     in_place: bool = False  # It changes rows that were there already.
@@ -66,9 +73,17 @@ class Statement:
     is_local: bool = False  # That search path ends with the transaction.
     function: tuple[str, bool] | None = None  # One that it defines, and whether that reads tables.
     branch: tuple[int, ...] = ()  # The branches that it is in, from the outermost. With any, it may not run.
+    routines: tuple[Routine, ...] = ()  # Those whose definitions it was traced through.
+    # It leaves names and schemas as they were, so that it means the same when it is run again.
+    is_repeatable: bool = attrs.field(init=False)
+    may_write: bool = attrs.field(init=False)
 
-    @property
-    def is_repeatable(self) -> bool:
-        """Whether it leaves names and schemas as they were, so that it means the same when run again."""
+    def __attrs_post_init__(self) -> None:
         keeps_names = self.search_path is None and self.function is None
-        return keeps_names and all(step.action in (Action.ADD, Action.DELETE) for step in self.steps)
+        only_rows = all(
+            step.action in (Action.ADD, Action.DELETE) or is_variable(step.target.dataset)
+            for step in self.steps
+        )
+        may_write = bool(self.steps) or any(gap.kind in _HIDE_WRITES for gap in self.gaps)
+        object.__setattr__(self, "is_repeatable", keeps_names and only_rows)
+        object.__setattr__(self, "may_write", may_write)

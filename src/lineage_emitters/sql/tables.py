@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import attrs
 
 from lineage_emitters import naming
-from lineage_emitters.model import DatasetId, Schema
+from lineage_emitters.model import DatasetId, Gap, Schema
 from lineage_emitters.sql.catalog import PLAIN, Catalog, Layout, Place, Relation, TableName
+from lineage_emitters.sql.statements import Statement, is_variable
 from lineage_emitters.sql.traits import Traits
 
 _TEMPORARY_SCHEMAS = {
@@ -26,7 +27,9 @@ UNKNOWN = "?"
 LOST: Place = (UNKNOWN, UNKNOWN)  # After a USE that we could not read.
 _SPARK_FORMATS = ("avro", "binaryfile", "csv", "delta", "json", "orc", "parquet", "text")
 _DUCKDB_OBJECT = "__duckdb_"  # How its relations name a DataFrame.
-_SYSTEM = re.compile(r"(?:.*\.)?(?:information_schema|pg_catalog)\..*|(?:duckdb|sqlite)_\w+", re.IGNORECASE)
+_SYSTEM = re.compile(
+    r"(?:.*\.)?(?:information_schema|pg_catalog)\..*|(?:duckdb|sqlite|pg)_\w+", re.IGNORECASE
+)
 
 
 def is_system(parts: Sequence[str]) -> bool:
@@ -44,10 +47,16 @@ class Tables:
         """`lazy`: ask for a schema only where a name cannot be resolved without it."""
         self.catalog = catalog
         self.objects: set[str] = set()  # Names that stand for the program's own objects, and hide tables.
+        self.is_hidden: Callable[[str], bool] | None = None  # A temporary table that we missed may have it.
+        # What a stage stands for, where a live catalog can tell.
+        self.locate_stage: Callable[[str], tuple[DatasetId | None, Gap | None]] | None = None
+        self.staged: set[DatasetId] = set()  # What stages have stood for.
         self.files: set[DatasetId] = set()  # Those that it writes.
         self.locations: dict[DatasetId, str] = {}  # How each file was first spelled.
         self.path: Sequence[Place] = ()  # Empty: that of a new connection.
         self.functions: dict[str, bool] = {}  # Those that it defined, and whether each reads tables.
+        self.followed: set[str] = set()  # The routines in the next statement that are traced apart from it.
+        self._names: dict[DatasetId, TableName] = {}
         self._traits = traits
         self._spelled: set[TableName] = set()  # By the statements that have run.
         self._newly_spelled: set[TableName] = set()
@@ -70,6 +79,8 @@ class Tables:
         temporary = self._temporary(parts) if self._changed or is_marked else None
         if temporary and (temporary.exists or is_marked):
             return temporary
+        if self.is_hidden and len(parts) == 1 and self.is_hidden(parts[0]):
+            return None
         candidates = [relation for name in self._candidates(parts) if (relation := self._relation(name))]
         if len(candidates) > 1 and (
             found := next((c for c in map(self.described, candidates) if c.exists), None)
@@ -135,17 +146,31 @@ class Tables:
         self._spelled |= self._newly_spelled
         self._newly_spelled.clear()
 
-    def define(self, relation: Relation, schema: Schema | None, layout: Layout = PLAIN) -> None:
+    def relation_of(self, dataset: DatasetId) -> Relation | None:
+        """A table that some statement has named, as it is now."""
+        return self._relation(self._names[dataset]) if dataset in self._names else None
+
+    def forget_variables(self) -> None:
+        self._changed = {key: each for key, each in self._changed.items() if not is_variable(key)}
+
+    def define(
+        self,
+        relation: Relation,
+        schema: Schema | None,
+        layout: Layout = PLAIN,
+        made_by: Statement | None = None,
+    ) -> None:
         if relation.location is None:
+            schema = schema if layout.is_ordered else None
             self._changed[relation.dataset] = attrs.evolve(
-                relation, schema=schema if layout.is_ordered else None, exists=True, asked=True, layout=layout
+                relation, schema=schema, exists=True, asked=True, layout=layout, made_by=made_by
             )
         else:
             self.files.add(relation.dataset)
 
     def drop(self, relation: Relation) -> None:
         self._changed[relation.dataset] = attrs.evolve(
-            relation, schema=None, exists=False, asked=True, layout=PLAIN
+            relation, schema=None, exists=False, asked=True, layout=PLAIN, made_by=None
         )
 
     def commit(self) -> None:
@@ -175,6 +200,7 @@ class Tables:
         name = self._spelling(name)
         if (dataset := self.catalog.dataset(name)) is None:
             return None
+        self._names[dataset] = name
         if dataset in self._changed:
             return self._changed[dataset]
         return (

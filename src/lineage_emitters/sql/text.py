@@ -197,6 +197,18 @@ def without_rows(sql: str, dialect: str | None) -> str:
     return f"{sql[:start]} (?){sql[end:]}"
 
 
+def row_count(sql: str, dialect: str | None) -> int | None:
+    """The rows of an INSERT that ends with plain ones."""
+    start, end = _rows_of(sql, dialect)
+    if end == start or end < len(sql):
+        return None
+    depth = count = 0
+    for mark in re.findall("[()]", mask_literals(sql[start:end], dialect)):
+        depth += 1 if mark == "(" else -1
+        count += not depth
+    return count
+
+
 def _rows_of(sql: str, dialect: str | None) -> tuple[int, int]:
     if opening(sql, dialect, 1) in ("insert", "replace"):
         for token in tokens(sql, dialect):

@@ -8,7 +8,6 @@ from itertools import count
 import attrs
 
 from lineage_emitters import flow
-from lineage_emitters.model import DatasetId
 from lineage_emitters.sql.shapes import FROM_PROGRAM, Column, Rest, Shape
 from lineage_emitters.sql.statements import Action, Step
 from lineage_emitters.sql.tables import Tables
@@ -16,10 +15,6 @@ from lineage_emitters.sql.tables import Tables
 WHOLE = ""  # The column that holds a variable's value. Any others are the fields of a record.
 
 _numbers = count()
-
-
-def is_variable(dataset: DatasetId) -> bool:
-    return ".variable " in dataset.name
 
 
 @attrs.frozen(eq=False)

@@ -323,3 +323,27 @@ SELECT v.p FROM (SELECT named_struct('p', a, 'q', b) v FROM s UNION ALL SELECT n
 --> reads s, u
 --> writes result 1
 -->   p <- ?
+
+-- # casts with two colons, among comments [duckdb postgres]
+SELECT ----- ids
+  id::int AS i, /* pid, */ -amt::numeric(9, 2) + 1 AS x, --day AS no,
+  min(day)::date::text AS y FROM o
+--> reads o
+--> writes result 1
+-->   i <- o.id TRANSFORMATION
+-->   x <- o.amt TRANSFORMATION
+-->   y <- o.day AGGREGATION
+
+-- # the second word of a type is no alias [postgres]
+SELECT amt::double precision, max(day) AS last_day FROM o
+--> reads o
+--> writes result 1
+-->   amt <- o.amt TRANSFORMATION
+-->   last_day <- o.day AGGREGATION
+
+-- # a comment inside a comment [duckdb postgres]
+SELECT id /* a /* nested */ , pid -- */
+FROM o
+--> reads o
+--> writes result 1
+-->   id <- o.id

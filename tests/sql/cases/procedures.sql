@@ -333,3 +333,10 @@ CREATE FUNCTION f() RETURNS void LANGUAGE sql AS $$ INSERT INTO t SELECT * FROM 
 --> writes t
 -->   x <- s.a
 -->   y <- s.b
+
+-- # a variable after its routine's name is no field of a column [postgres]
+CREATE PROCEDURE a() LANGUAGE plpgsql AS $$ DECLARE n int; BEGIN SELECT max(b) INTO n FROM s; INSERT INTO t SELECT a.n, b FROM s; END $$
+--> reads s
+--> writes t
+-->   x <- s.b AGGREGATION
+-->   y <- s.b

@@ -95,3 +95,51 @@ MERGE t USING s ON false WHEN NOT MATCHED BY SOURCE AND x NOT IN ('2024-01-01') 
 -->   x <- s.a
 -->   y <- s.b
 -->   * <- t.x FILTER
+
+-- # a load that copies the column which it filters by [all]
+INSERT INTO t SELECT d, sum(v) FROM s WHERE s.d = '2024-01-01' AND v > 0 GROUP BY d
+--> reads s
+--> writes t where day = 2024-01-01
+-->   day <- s.d
+-->   v <- s.v AGGREGATION
+-->   * <- s.d FILTER, s.d GROUP_BY, s.v FILTER
+
+-- # also through a star [postgres]
+INSERT INTO t SELECT * FROM s WHERE d >= '2024-01-01' AND d < '2024-02-01'
+--> reads s
+--> writes t where day >= 2024-01-01 and day < 2024-02-01
+-->   day <- s.d
+-->   v <- s.v
+-->   * <- s.d FILTER
+
+-- # but not that of the other side of a join [postgres]
+INSERT INTO t SELECT a.d, b.v FROM s a, s b WHERE b.d = '2024-01-01'
+--> reads s
+--> writes t
+-->   day <- s.d
+-->   v <- s.v
+-->   * <- s.d FILTER
+
+-- # nor one that it changes [postgres]
+INSERT INTO t SELECT d + 1 AS d, v FROM s WHERE d = '2024-01-01'
+--> reads s
+--> writes t
+-->   day <- s.d TRANSFORMATION
+-->   v <- s.v
+-->   * <- s.d FILTER
+
+-- # nor with a row of totals [postgres]
+INSERT INTO t SELECT d, count(*) FROM s WHERE d = '2024-01-01' GROUP BY ROLLUP (d)
+--> reads s
+--> writes t
+-->   day <- s.d
+-->   v <- nothing
+-->   * <- s.d FILTER, s.d GROUP_BY
+
+-- # nor if it may update other days [postgres]
+INSERT INTO t SELECT d, v FROM s WHERE d = '2024-01-01' ON CONFLICT (v) DO UPDATE SET v = 0
+--> reads s
+--> writes t
+-->   day <- s.d
+-->   v <- s.v
+-->   * <- s.d FILTER

@@ -382,9 +382,49 @@ TRUNCATE ONLY s, t RESTART IDENTITY; DROP MATERIALIZED VIEW IF EXISTS v, w CASCA
 ALTER TABLE s RENAME TO n
 --> reads s
 --> writes s DROP
+--> writes n RENAME from s
+-->   a <- s.a
+-->   b <- s.b
+
+-- # a chain of renames is one, from the first name to the last [postgres snowflake mysql]
+ALTER TABLE s RENAME TO m; ALTER TABLE m RENAME TO n
+--> reads s
+--> writes s DROP
+--> writes n RENAME from s
+-->   a <- s.a
+-->   b <- s.b
+
+-- # a table that is written before and after its rename is still renamed [postgres]
+INSERT INTO s (a) SELECT x FROM t; ALTER TABLE s RENAME TO n; INSERT INTO n (b) SELECT y FROM t
+--> reads s, t
+--> writes s DROP
+--> writes n RENAME from s
+-->   a <- s.a, t.x
+-->   b <- s.b, t.y
+
+-- # a table that is set aside for a new one of its name is not renamed [postgres]
+ALTER TABLE s RENAME TO n; CREATE TABLE s AS SELECT x FROM t
+--> reads s, t
+--> writes s OVERWRITE
+-->   x <- t.x
 --> writes n CREATE
 -->   a <- s.a
 -->   b <- s.b
+
+-- # a table that takes the place of another overwrites it [postgres]
+DROP TABLE t; ALTER TABLE s RENAME TO t
+--> reads s
+--> writes t OVERWRITE
+-->   a <- s.a
+-->   b <- s.b
+--> writes s DROP
+
+-- # a table that is rebuilt and then renamed is a new one [duckdb]
+CREATE OR REPLACE TABLE s AS SELECT x FROM t; ALTER TABLE s RENAME TO n
+--> reads t
+--> writes s DROP
+--> writes n CREATE
+-->   x <- t.x
 
 -- # a swap [snowflake]
 ALTER TABLE s SWAP WITH t
@@ -477,7 +517,7 @@ ALTER TABLE n EXCHANGE PARTITION (day = '1') WITH TABLE s
 --> writes s where day = 1
 
 -- # EXPLAIN runs nothing, but EXPLAIN ANALYZE does [postgres]
-EXPLAIN DELETE FROM s; EXPLAIN (ANALYZE, BUFFERS) INSERT INTO t SELECT * FROM s
+EXPLAIN DELETE FROM s; EXPLAIN (ANALYZE false) DELETE FROM s; EXPLAIN (VERBOSE, ANALYZE) INSERT INTO t SELECT * FROM s
 --> reads s
 --> writes t
 -->   x <- s.a

@@ -43,7 +43,7 @@ COPY INTO @raw.outbox/x FROM s FILE_FORMAT = (TYPE = parquet)
 
 -- # a signed URL loses its signature [tsql]
 COPY INTO t FROM 'https://acct.blob.core.windows.net/c/in?sv=1&sig=SECRET' WITH (FILE_TYPE = 'CSV')
---> reads https://acct.blob.core.windows.net/c/in
+--> reads wasbs://c@acct.dfs.core.windows.net/in
 --> writes t
 -->   x <- ?
 -->   y <- ?
