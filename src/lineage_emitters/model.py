@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from datetime import datetime
 from enum import Enum
+from typing import Any
 
 import attrs
 
@@ -21,9 +22,30 @@ class DatasetId:
 class Field:
     name: str
     type: str | None = None
+    description: str | None = None
 
 
 Schema = tuple[Field, ...]
+# Finished OpenLineage facets by key, as attrs objects or JSON. Where we make one of the same key, ours wins.
+Facets = Mapping[str, Any]
+Interval = tuple[datetime, datetime | None]
+
+
+@attrs.frozen
+class Tag:
+    key: str
+    value: str
+    source: str
+    column: str | None = None
+
+
+@attrs.frozen(kw_only=True)
+class About:
+    """What people have written of a job or a dataset."""
+
+    description: str | None = None
+    owners: tuple[str, ...] = ()
+    tags: tuple[Tag, ...] = ()
 
 
 class Transformation(str, Enum):
@@ -89,6 +111,7 @@ class Change(str, Enum):
     CREATE = "CREATE"
     OVERWRITE = "OVERWRITE"
     ALTER = "ALTER"
+    RENAME = "RENAME"
     TRUNCATE = "TRUNCATE"
     DROP = "DROP"
 
@@ -111,6 +134,12 @@ class Read:
     schema: Schema | None = None
     table: DatasetId | None = None  # The catalog's name for a dataset that is named by its location.
     version: str | None = None
+    rows: int | None = None  # What the run's scans produced, which is not the dataset's size.
+    size: int | None = None  # Bytes.
+    files: int | None = None
+    about: About = About()
+    facets: Facets = attrs.field(factory=dict, hash=False)
+    input_facets: Facets = attrs.field(factory=dict, hash=False)
 
 
 @attrs.frozen(kw_only=True)
@@ -122,13 +151,39 @@ class Write:
     table: DatasetId | None = None
     version: str | None = None
     change: Change | None = None  # None: rows were added, changed or deleted.
+    previous: DatasetId | None = None  # Its name before a RENAME.
+    is_view: bool = False  # A plain view, which holds no rows of its own.
     rows: int | None = None  # None: the engine did not say. 0: it wrote nothing.
+    size: int | None = None  # Bytes.
+    files: int | None = None
     edges: tuple[ColumnEdge, ...] = ()
     sourceless: tuple[str, ...] = ()  # Known to come from no column: constants, `count(*)`.
+    row_sources: tuple[DatasetId, ...] | None = None  # All that its statements read beside those of `edges`.
     gaps: tuple[Gap, ...] = ()
     slices: tuple[Slice, ...] = ()  # Every row written is in one of these. Empty: the SQL does not show it.
     possible: bool = False  # Only a branch writes it, which may not be taken. A gap says so too.
     assumed: tuple[ColumnEdge, ...] = ()  # They rest on a guess, so events carry a gap in their place.
+    nominal: Interval | None = None  # The time that the run was meant for. It stands in for missing `slices`.
+    about: About = About()
+    facets: Facets = attrs.field(factory=dict, hash=False)
+    output_facets: Facets = attrs.field(factory=dict, hash=False)
+
+
+@attrs.frozen
+class Routine:
+    """A procedure, function or view whose definition the database gave, and that was traced through it."""
+
+    name: DatasetId
+    kind: str  # procedure, function or view
+    digest: str  # The SHA-256 of its definition.
+
+
+@attrs.frozen
+class Query:
+    """An engine's own id for a statement."""
+
+    id: str
+    source: str  # The engine's namespace.
 
 
 @attrs.frozen(kw_only=True)
@@ -140,7 +195,12 @@ class Lineage:
     gaps: tuple[Gap, ...] = ()
     sql: tuple[str, ...] = ()
     dialect: str | None = None  # sqlglot's name for the dialect of `sql`.
-    launched: tuple[str, ...] = ()  # `dbt` or `spark`: it started one, which should report a run of its own.
+    launched: tuple[str, ...] = ()  # Each should report a run of its own: `dbt`, `spark`, or a source's name.
+    earlier_tries: tuple[str, ...] = ()  # The ids of runs whose child this one may have taken over.
+    routines: tuple[Routine, ...] = ()
+    queries: tuple[Query, ...] = ()
+    run_facets: Facets = attrs.field(factory=dict, hash=False)
+    job_facets: Facets = attrs.field(factory=dict, hash=False)
 
     @property
     def all_gaps(self) -> tuple[Gap, ...]:
@@ -158,6 +218,8 @@ class CodeVersion:
     path: str | None = None
     branch: str | None = None
     modified: bool | None = None  # Whether tracked files differ from the commit. None: not checked.
+    author: str | None = None  # A name, never an address.
+    subject: str | None = None  # The first line of the commit's message.
 
 
 @attrs.frozen(kw_only=True)
@@ -167,6 +229,9 @@ class Job:
     kind: str  # OpenLineage's `jobType`: DAG, TASK, APPLICATION, MODEL and so on.
     source: str  # Who is expected to emit this: `airflow/<dag>`, `dbt/<project>` and so on.
     code: CodeVersion | None = None
+    about: About = About()
+    text: tuple[str, str] | None = None  # Its source code: the language, and the code.
+    is_streaming: bool = False
 
 
 @attrs.frozen
@@ -206,9 +271,12 @@ class Run:
     job: Job
     engine: Engine
     parent: Parent | None = None
-    nominal: tuple[datetime, datetime | None] | None = None
+    nominal: Interval | None = None
     details: Mapping[str, str | int] = attrs.field(factory=dict)  # The host's own ids for this run.
     principal: Principal | None = None
+    parameters: Mapping[str, object] = attrs.field(factory=dict)  # Plain values, lists and mappings.
+    tags: tuple[Tag, ...] = ()
+    facets: Mapping[str, Any] = attrs.field(factory=dict)  # Ready-made, for each of its events.
 
     def as_parent(self) -> Parent:
         """What this run's children name as their parent."""
@@ -229,6 +297,7 @@ class Failure:
     message: str
     language: str = "python"
     stack: str | None = None
+    sqlstate: str | None = None
 
 
 @attrs.frozen(kw_only=True)
@@ -247,3 +316,4 @@ class Event:
     lineage: Lineage = Lineage()
     failure: Failure | None = None
     receipt: Receipt | None = None
+    reconciled: str | None = None  # Why another process than the run's own has made this event.

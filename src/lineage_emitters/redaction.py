@@ -120,16 +120,21 @@ def is_secret_key(name: str) -> bool:
     return bool(_SECRET_KEY.search(name) or _SECRET_VARIABLE.search(name))
 
 
-@lru_cache(maxsize=1)
-def _secret_variables(names: tuple[str, ...]) -> list[str]:
-    return [name for name in names if _SECRET_VARIABLE.search(name)]
+@lru_cache(maxsize=4096)
+def _secret_name(variable: str | bytes) -> str | None:
+    return name if _SECRET_VARIABLE.search(name := os.fsdecode(variable)) else None
+
+
+def _secret_variables() -> Iterable[str]:
+    """Going through `os.environ` itself decodes every name, which would be most of a redactor's cost."""
+    return filter(None, map(_secret_name, list(getattr(os.environ, "_data", os.environ))))
 
 
 class Redactor:
     """For many texts at once. It knows the environment's secrets as they were when it was made."""
 
     def __init__(self) -> None:
-        values = {os.environ.get(name, "") for name in _secret_variables(tuple(os.environ))}
+        values = {os.environ.get(name, "") for name in _secret_variables()}
         self._secrets = sorted(
             (each for each in values if len(each) >= MIN_SECRET_LENGTH), key=len, reverse=True
         )

@@ -108,3 +108,32 @@ def test_durations(text, seconds):
 def test_bad_durations(text):
     with pytest.raises(ValueError, match="must be"):
         config.parse_duration(text)
+
+
+def test_airflows_section_names_the_backend_for_whatever_runs_beside_it(tmp_path):
+    transport = '{"type": "http", "url": "http://airflows/a%%20b"}'
+    (tmp_path / "airflow.cfg").write_text(f"[openlineage]\r\ndisabled = true\r\ntransport = {transport}\r\n")
+    (tmp_path / "named.yml").write_text("transport: {type: http, url: 'http://named'}")
+
+    def url(**environ):
+        settings = load(tmp_path, AIRFLOW_HOME=str(tmp_path), OPENLINEAGE_URL="http://theirs", **environ)
+        assert (settings.errors, settings.disabled) == ((), False)
+        return settings.transports[0]["url"]
+
+    assert url() == "http://airflows/a%20b"
+    assert url(AIRFLOW__OPENLINEAGE__CONFIG_PATH=str(tmp_path / "named.yml")) == "http://named"
+    assert url(LINEAGE_EMITTERS_URL="http://ours") == "http://ours"
+
+
+def test_a_bad_transport_in_airflows_section_is_named_and_events_wait(tmp_path):
+    settings = load(tmp_path, AIRFLOW__OPENLINEAGE__TRANSPORT="{'apiKey': 'hunter22'")
+    assert settings.errors == ("Airflow's [openlineage] section: transport is not valid JSON",)
+    assert settings.unaddressed
+
+
+@pytest.mark.parametrize(
+    "given",
+    [{"LINEAGE_EMITTERS_VARIABLES": "A, B"}, {"OPENLINEAGE__FACETS__ENVIRONMENT_VARIABLES": '["A", "B"]'}],
+)
+def test_variables_to_send_can_be_listed_either_way(tmp_path, given):
+    assert load(tmp_path, **given).variables == ("A", "B")

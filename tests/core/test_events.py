@@ -1,20 +1,30 @@
 """What the emitter makes of the model, read back from the journal."""
 
 import json
+from datetime import datetime, timezone
+from inspect import ismodule
+from uuid import UUID
 
 import attrs
 import jsonschema
 import pytest
+from openlineage.client import facet_v2
 
 from lineage_emitters import flow
 from lineage_emitters.config import Settings
 from lineage_emitters.context.runs import new_run_id
 from lineage_emitters.emitter import Emitter
+from lineage_emitters.events import remarks
+from lineage_emitters.events.runs import outcome_facets, run_event
+from lineage_emitters.events.wire import to_plain
 from lineage_emitters.model import (
+    About,
     Bound,
+    Change,
     CodeVersion,
     DatasetId,
     Engine,
+    Event,
     Failure,
     Field,
     Gap,
@@ -22,14 +32,18 @@ from lineage_emitters.model import (
     Job,
     Lineage,
     Principal,
+    Query,
     Read,
+    Routine,
     Run,
     State,
+    Tag,
     Write,
 )
 from lineage_emitters.transport.journal import Journal
 from support import ROOT
 from support import events as ev
+from support.backend import wait_until
 
 SOURCE, TARGET = DatasetId("postgres://pool:6432", "db.s.a"), DatasetId("postgres://db:5432", "db.s.b")
 WRITE = flow.traced(
@@ -61,6 +75,21 @@ def emit(tmp_path):
     return emit
 
 
+def test_a_commits_subject_is_redacted_and_cut_and_needs_no_word_on_modified_files(tmp_path):
+    subject = "Connect with password=hunter22 " + "x" * 500
+    code = CodeVersion(commit="a" * 40, url="file:///a.py", author="demo", subject=subject)
+    job = Job(namespace="a", name="a", kind="TASK", source="a/a", code=code)
+    run = Run(id=new_run_id(), job=job, engine=Engine("Airflow", "3"))
+    event = Event(run=run, state=State.START, time=datetime.now(timezone.utc))
+    facet = to_plain(run_event(event, Settings(home=tmp_path)))["job"]["facets"]["lineageEmitters_code"]
+
+    assert facet["author"] == "demo"
+    assert facet["subject"] == "Connect with password=*** ".ljust(200, "x") + " [cut]"
+    schema = ROOT / "src/lineage_emitters/events/schemas/LineageEmittersCodeJobFacet.json"
+    jsonschema.validate(facet, json.loads(schema.read_text()))
+    assert "modified" not in facet
+
+
 def test_zero_rows_are_sent_and_an_unknown_count_is_left_out(emit):
     assert ev.rows(emit()["outputs"][0]) == 0
     unknown = attrs.evolve(LINEAGE, writes=(attrs.evolve(WRITE, rows=None),))
@@ -83,8 +112,32 @@ def test_our_facets_follow_their_published_schemas(emit):
     schemas = [
         json.loads(path.read_text()) for path in (ROOT / "src/lineage_emitters/events/schemas").iterdir()
     ]
-    event = emit(attrs.evolve(LINEAGE, launched=("dbt",)))
-    facets = {**event["run"]["facets"], **event["job"]["facets"]}
+    now = datetime.now(timezone.utc)
+    lineage = attrs.evolve(
+        LINEAGE,
+        launched=("dbt",),
+        writes=(
+            attrs.evolve(
+                WRITE,
+                nominal=(now, None),
+                row_sources=(TARGET,),
+                output_facets=remarks.write("merge", rows={"copied": 1}),
+            ),
+        ),
+        routines=(Routine(TARGET, "procedure", "0" * 64),),
+        queries=(Query("q1", TARGET.namespace),),
+        run_facets={
+            **remarks.batches([remarks.Batch(now, now, written=True, rows=0)]),
+            **remarks.cost(billed=10, processed=7, slot_ms=None),
+            **remarks.rebuilt(["manifest.json"]),
+            **remarks.stream(2, 4, 5, replayed=[4]),
+            **remarks.offsets(None, {"0": 7}),
+        },
+        job_facets=remarks.exposure(name="Sales", kind="dashboard", url=None, maturity="high"),
+    )
+    event = emit(lineage, Failure(message="division by zero", sqlstate="22012"), shadow=True)
+    facets = {**event["run"]["facets"], **event["job"]["facets"], **event["outputs"][0]["outputFacets"]}
+    facets |= to_plain(outcome_facets(None, "its process died"))
     ours = {facet["_schemaURL"]: facet for key, facet in facets.items() if key.startswith("lineageEmitters_")}
     assert set(ours) == {schema["$id"] for schema in schemas}
     for schema in schemas:
@@ -148,3 +201,51 @@ def test_a_run_still_ends_when_its_lineage_cannot_be_written(emit, problems):
     event = emit(Lineage(writes=(Write(dataset=TARGET, edges=("no edge",)),)))
     assert (event["eventType"], ev.gap_kinds(event)) == ("COMPLETE", {"internal_error"})
     assert problems.pop("describe a run's datasets") == 1
+
+
+def test_the_specs_facets_fit_the_official_clients_classes(tmp_path):
+    now, about = (
+        datetime.now(timezone.utc),
+        About(description="A", owners=("ann",), tags=(Tag("a", "b", "c"),)),
+    )
+    code = CodeVersion(
+        commit="a" * 40, url="ssh://git/a", repository="ssh://git/a", path="a.py", branch="main"
+    )
+    job = Job(namespace="a", name="a", kind="TASK", source="a/a", code=code, about=about, text=("bash", "ls"))
+    run = Run(id=new_run_id(now), job=job, engine=Engine("Airflow", "3"), nominal=(now, now))
+    write = attrs.evolve(WRITE, about=about, table=SOURCE, version="1", change=Change.CREATE, is_view=True)
+    event = Event(
+        run=attrs.evolve(run, parent=run.as_parent()),
+        state=State.FAIL,
+        time=now,
+        lineage=attrs.evolve(LINEAGE, writes=(write,), queries=(Query("q1", "a"),)),
+        failure=Failure(message="no", stack="here"),
+    )
+    plain = to_plain(run_event(event, Settings(home=tmp_path)))
+    (output,) = plain["outputs"]
+    places = plain["run"]["facets"], plain["job"]["facets"], output["facets"], output["outputFacets"]
+    facets = [facet for each in places for key, facet in each.items() if "lineageEmitters" not in key]
+    classes = {
+        name: kind
+        for module in vars(facet_v2).values()
+        if ismodule(module)
+        for name, kind in vars(module).items()
+    }
+    assert len(facets) == 23
+    for facet in facets:  # A class refuses a field that it lacks, and wants those that are required.
+        fields = {key: value for key, value in facet.items() if not key.startswith("_")}
+        classes[facet["_schemaURL"].rpartition("/")[2]](**fields)
+    run_id = UUID(plain["run"]["runId"])
+    assert (run_id.version, run_id.int >> 80) == (7, int(now.timestamp() * 1000))
+
+
+def test_events_that_are_being_gathered_leave_at_the_close(tmp_path, backend):
+    emitter = Emitter(Settings(home=tmp_path, transports=({"type": "http", "url": backend.url},)))
+    job = Job(namespace="a", name="job", kind="MODEL", source="dbt/a")
+    run = Run(id=new_run_id(), job=job, engine=Engine("dbt", "1"))
+    emitter.gather(3600)
+    emitter.start(run)
+    wait_until(lambda: backend.events)
+    emitter.finish(run, State.COMPLETE)
+    emitter.close()
+    assert ev.states(backend.events, "job") == ["START", "COMPLETE"]

@@ -15,7 +15,8 @@ from typing import Any
 
 import attrs
 
-from lineage_emitters.config.values import parse_endpoint, parse_url, read_text
+from lineage_emitters.config import airflow, profiles
+from lineage_emitters.config.values import parse_endpoint, parse_names, parse_url, read_text
 
 Transport = Mapping[str, Any]  # A `transport` section, but never a composite one.
 
@@ -32,6 +33,7 @@ class Client:
     filters: tuple[re.Pattern[str], ...] = ()
     job_tags: Mapping[str, str] = attrs.field(factory=dict)
     run_tags: Mapping[str, str] = attrs.field(factory=dict)
+    variables: tuple[str, ...] = ()
 
     def filters_out(self, job_name: str) -> bool:
         return any(pattern.match(job_name) for pattern in self.filters)
@@ -49,7 +51,14 @@ def http(url: str, endpoint: str | None = None, api_key: str | None = None) -> T
     return {"type": "http", "url": url, **({"endpoint": endpoint} if endpoint else {}), **auth}
 
 
-def load(environ: Mapping[str, str], folder: Path | None, *, with_transport: bool) -> Found:
+def load(
+    environ: Mapping[str, str],
+    folder: Path | None,
+    of_airflow: airflow.Section | None,
+    of_job: tuple[str, Transport] | None = None,
+    *,
+    with_transport: bool,
+) -> Found:
     errors: list[str] = []
     config, origin = _from_variables(environ), f"{_PREFIX}*"
     if path := _find_file(environ, folder):
@@ -57,14 +66,22 @@ def load(environ: Mapping[str, str], folder: Path | None, *, with_transport: boo
             config, origin = _merged(config, _read_file(path)), str(path)  # Their file beats their variables.
         except (OSError, ValueError, RecursionError) as error:
             errors.append(f"cannot read {path}: {getattr(error, 'strerror', None) or error}")
+    try:
+        given = (of_airflow or airflow.find(environ)).config(_read_file)
+        if given.get("transport"):  # Whole, since the keys of two transports make no third.
+            config, origin = {**config, "transport": {}}, airflow.ORIGIN
+        config = _merged(config, given)
+    except (ValueError, RecursionError) as error:
+        errors += [f"{airflow.ORIGIN}: {error}"] * with_transport
+    if of_job:
+        origin, config = of_job[0], {**config, "transport": dict(of_job[1])}
     section, transports, problems = config.get("transport") if with_transport else None, None, list[str]()
     if isinstance(section, dict) and section.get("type"):
         transports = tuple(flattened(section, environ, problems))
     elif section and not environ.get("OPENLINEAGE_URL"):
         problems.append("transport must be a section with a type")
-    client = Client(
-        tuple(_filters(config.get("filters"), problems)), *(_tags(config, on) for on in ("job", "run"))
-    )
+    filters = tuple(_filters(config.get("filters"), problems))
+    client = Client(filters, _tags(config, "job"), _tags(config, "run"), _variables(config))
     return Found(transports, client, (*errors, *(f"{origin}: {problem}" for problem in problems)))
 
 
@@ -87,6 +104,8 @@ def flattened(section: Transport, environ: Mapping[str, str], problems: list[str
                 found.append(_checked(each, kind, environ))
             except ValueError as error:
                 problems.append(f"transport {error}")
+    for each in found:
+        problems += [f"transport {mistake}" for mistake in profiles.mistakes_in(each)]
     return found
 
 
@@ -146,6 +165,12 @@ def _tags(config: Mapping[str, Any], on: str) -> dict[str, str]:
         for key, value in given
         if isinstance(value, str | int | float) and value != ""
     }
+
+
+def _variables(config: Mapping[str, Any]) -> tuple[str, ...]:
+    with suppress(ValueError, AttributeError):
+        return parse_names(config.get("facets", {}).get("environment_variables", []))
+    return ()
 
 
 def _from_variables(environ: Mapping[str, str]) -> dict[str, Any]:

@@ -98,10 +98,24 @@ def parse_sql_text(value: object) -> str:
     return str(value).strip().lower()
 
 
+def parse_job_names(value: object) -> str:
+    if (choice := str(value).strip().lower()) not in ("own", "official"):
+        raise ValueError('must be "own" or "official"')
+    return choice
+
+
 def parse_aliases(value: object) -> dict[str, str]:
     if not isinstance(value, dict) or not all(isinstance(name, str) and name for name in value.values()):
         raise ValueError('must be a table of "namespace" = "namespace to use instead"')
     return value
+
+
+def parse_names(value: object) -> tuple[str, ...]:
+    """A list; in a variable, with commas, semicolons or spaces between its entries."""
+    names = re.findall(r"[^\s,;\[\]\"']+", value) if isinstance(value, str) else value
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names) or len(names) > 200:
+        raise ValueError("must be a list of at most 200 names")
+    return tuple(dict.fromkeys(name.strip() for name in names))
 
 
 def parse_size(value: object) -> int:
@@ -157,12 +171,12 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     return f"; did you mean {folded[nearest[0]]!r}?" if nearest else ""
 
 
-def read_text(path: Path) -> str:
-    """A settings file, however an editor saved it."""
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    """A file, however an editor saved it."""
     with path.open("rb") as file:
-        data = file.read(MAX_FILE_BYTES + 1)
-    if len(data) > MAX_FILE_BYTES:
-        raise ValueError(f"it is larger than {MAX_FILE_BYTES // 2**20} MiB")
+        data = file.read(limit + 1)
+    if len(data) > limit:
+        raise ValueError(f"it is larger than {limit // 2**20} MiB")
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         return re.sub(r"\r\n?", "\n", data.decode("utf-16" if wide else "utf-8-sig"))

@@ -9,18 +9,27 @@ from __future__ import annotations
 import os
 import re
 import subprocess
+import time
+import zlib
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 import attrs
 
+from lineage_emitters.context.commits import Authorship, authorship
 from lineage_emitters.model import CodeVersion
 from lineage_emitters.redaction import public_url
 
 COMMIT_VARIABLE = "LINEAGE_EMITTERS_COMMIT"
 GIT_TIMEOUT_SECONDS = 1.0
+MEMO_SECONDS = 30.0
+MEMO_SLOTS = 64
 
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_REMOTE = re.compile(r'^\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*(.+?)\s*$', re.MULTILINE)
+_REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE")
+_SCP = re.compile(r"(?:[^@/]+@)?([^:/]+):(?!//)(.+)")
 
 
 @attrs.frozen(kw_only=True)
@@ -32,6 +41,7 @@ class Checkout:
     remote: str | None = None
     branch: str | None = None
     modified: bool | None = None
+    written: Authorship = attrs.Factory(Authorship)
 
     def version_of(self, path: Path) -> CodeVersion:
         real = path.resolve()
@@ -43,20 +53,71 @@ class Checkout:
             path=inside.as_posix() if inside else real.name,
             branch=self.branch,
             modified=self.modified,
+            author=self.written.author,
+            subject=self.written.subject,
         )
 
 
-def find_checkout(path: Path, *, deployed: str | None = None, run_git: bool = True) -> Checkout | None:
-    """The repository that holds `path`; else the commit that the host or the environment names."""
+@attrs.frozen
+class Memo:
+    """Git's answer about modified files, shared for a moment by the processes of one run.
+
+    Format 1: `modified/v1/<slot>` in `home`, which holds the answer and then what it is about.
+    """
+
+    home: Path
+    run: str
+
+    def modified(self, root: Path, file: Path, commit: str) -> bool | None:
+        slot = self.home / "modified" / "v1" / str(zlib.crc32(os.fsencode(file)) % MEMO_SLOTS)
+        about = f"{self.run} {commit} {file}"
+        with suppress(OSError):
+            about += f" {file.stat().st_ctime_ns}"
+            if 0 <= time.time() - slot.stat().st_mtime < MEMO_SECONDS:
+                answer, _, known = slot.read_bytes().partition(b" ")
+                if known == os.fsencode(about):
+                    return answer == b"1"
+        if (modified := _is_modified(root)) is not None:
+            with suppress(OSError):
+                for folder in (self.home, slot.parent.parent, slot.parent):
+                    folder.mkdir(0o700, exist_ok=True)
+                slot.write_bytes(os.fsencode(f"{modified:d} {about}"))
+        return modified
+
+
+def deployed_checkout(root: Path, commit: str, git_folder: Path | None) -> Checkout | None:
+    """A copy of the commit that a host names, perhaps made from a bare repository. None: it is no commit."""
+    if not _COMMIT.fullmatch(commit):
+        return None
+    remote, written = None, authorship(git_folder, commit) if git_folder else Authorship()
+    with suppress(OSError):
+        remote = _remote(_read(git_folder / "config")) if git_folder else None
+    return Checkout(root=root.resolve(), commit=commit, remote=remote, written=written)
+
+
+def find_checkout(path: Path, *, run_git: bool = True, memo: Memo | None = None) -> Checkout | None:
+    """The repository that holds `path`; else the commit that the environment names."""
     real = path.resolve()
-    if deployed and _COMMIT.fullmatch(deployed):
-        return Checkout(root=real.parent, commit=deployed)
     with suppress(OSError):
         root = next((up for up in (real, *real.parents) if (up / ".git").exists()), None)
         if root and (checkout := _read_checkout(root, run_git)):
-            return checkout
+            if not run_git:
+                return checkout
+            modified = memo.modified(root, real, checkout.commit) if memo else _is_modified(root)
+            return attrs.evolve(checkout, modified=modified)
     named = os.environ.get(COMMIT_VARIABLE, "").strip()
     return Checkout(root=real if real.is_dir() else real.parent, commit=named) if named else None
+
+
+def checkout_at(path: Path, time: datetime) -> Checkout | None:
+    """For a run that is past: only if the repository has stood at its present commit since before then."""
+    checkout = find_checkout(path)
+    if checkout is None or checkout.root is None or not (checkout.root / ".git").exists():
+        return checkout  # LINEAGE_EMITTERS_COMMIT names it.
+    with suppress(OSError):
+        if (checkout.root / ".git" / "logs" / "HEAD").stat().st_mtime <= time.timestamp():
+            return attrs.evolve(checkout, modified=None)
+    return None
 
 
 def _read_checkout(root: Path, run_git: bool) -> Checkout | None:
@@ -71,14 +132,18 @@ def _read_checkout(root: Path, run_git: bool) -> Checkout | None:
         commit, ref = _git(root, "rev-parse", "HEAD") or "", None
     if not _COMMIT.fullmatch(commit):
         return None
-    changes = _git(root, "status", "--porcelain", "--untracked-files=no") if run_git else None
     return Checkout(
         root=root,
         commit=commit,
         remote=_remote(_read(shared / "config")),
         branch=ref.removeprefix("refs/heads/") if ref else None,
-        modified=None if changes is None else bool(changes),
+        written=authorship(shared, commit),
     )
+
+
+def _is_modified(root: Path) -> bool | None:
+    changes = _git(root, "status", "--porcelain", "--untracked-files=no")
+    return None if changes is None else bool(changes)
 
 
 def _resolve(git_folder: Path, ref: str) -> str:
@@ -89,9 +154,9 @@ def _resolve(git_folder: Path, ref: str) -> str:
 
 
 def _remote(config: str) -> str | None:
-    remotes = dict(re.findall(r'^\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*(.+?)\s*$', config, re.MULTILINE))
+    remotes = dict(_REMOTE.findall(config))
     url = remotes.get("origin") or next(iter(remotes.values()), "")
-    if scp := re.fullmatch(r"(?:[^@/]+@)?([^:/]+):(?!//)(.+)", url):
+    if scp := _SCP.fullmatch(url):
         return f"ssh://{scp[1]}/{scp[2].lstrip('/')}"
     return public_url(url) if "://" in url else None
 
@@ -104,12 +169,13 @@ def _read(path: Path) -> str:
 
 
 def _git(root: Path, *arguments: str) -> str | None:
+    env = None
+    if any(name in os.environ for name in _REDIRECTING):
+        env = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
     try:
         return subprocess.run(
             ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(root), *arguments],
-            env={
-                name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")
-            },
+            env=env,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

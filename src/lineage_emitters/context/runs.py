@@ -2,30 +2,42 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
+import secrets
+import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 
-from openlineage.client.uuid import generate_new_uuid, generate_static_uuid
-
 from lineage_emitters.guard import warn
 from lineage_emitters.model import Parent, RunRef
 
 CONTEXT_VARIABLE = "OPENLINEAGE_CONTEXT"
+# For where a parent cannot tell whether the other is taken.
+FALLBACK_VARIABLE = "LINEAGE_EMITTERS_FALLBACK_CONTEXT"
 _SPARK = "spark.openlineage."
 
 _contexts: list[str | None] = []  # The variable as we found it, and then for each of our open runs.
 
 
-def new_run_id(at: datetime | None = None) -> str:
-    return str(generate_new_uuid(at))
+def new_run_id(at: datetime | None = None, *, seed: str | None = None) -> str:
+    """A UUIDv7, as RFC 9562 lays it out. openlineage-python takes a fifth of a second to import.
+
+    The same time and `seed` give the same id.
+    """
+    milliseconds = int((at.timestamp() if at else time.time()) * 1000) % 2**48
+    noise = hashlib.sha256(seed.encode()).digest() if seed else secrets.token_bytes(10)
+    random = int.from_bytes(noise, "big") & (0xFFF << 64 | 2**62 - 1)
+    return str(uuid.UUID(int=milliseconds << 80 | 7 << 76 | 2 << 62 | random))
 
 
 def repeatable_run_id(at: datetime, *parts: object) -> str:
     """A UUIDv7 that any process can work out again from the same facts."""
+    from openlineage.client.uuid import generate_static_uuid
+
     return str(generate_static_uuid(at, ".".join(map(str, parts)).encode()))
 
 
@@ -56,11 +68,22 @@ def in_environment(parent: Parent) -> Iterator[None]:
 
 
 def to_spark_conf(parent: Parent) -> dict[str, str]:
+    return {_SPARK + key: value for key, value in to_keys(parent).items()}
+
+
+def to_keys(parent: Parent) -> dict[str, str]:
+    """As Spark's configuration and a DAG run's conf spell it."""
     return {
-        _SPARK + role + key: value
+        role + key: value
         for role, ref in (("parent", parent.run), ("rootParent", parent.root))
         for key, value in (("RunId", ref.id), ("JobNamespace", ref.namespace), ("JobName", ref.job))
     }
+
+
+def from_keys(values: Mapping[str, str]) -> Parent | None:
+    return find_parent(
+        {}, {_SPARK + str(key): value for key, value in values.items() if isinstance(value, str)}
+    )
 
 
 def find_parent(
@@ -73,6 +96,7 @@ def find_parent(
         (conf, _SPARK + "context", _from_json),
         (environ, CONTEXT_VARIABLE, _from_json),
         (environ, "OPENLINEAGE_PARENT_ID", _from_slashed),
+        (environ, FALLBACK_VARIABLE, _from_json),
     ]
     for values, key, read in readers:
         if values.get(key, "").strip():

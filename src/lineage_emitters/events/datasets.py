@@ -2,26 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-import attrs
-from openlineage.client.event_v2 import InputDataset, OutputDataset
-from openlineage.client.facet_v2 import (
-    DatasetFacet,
-    OutputDatasetFacet,
-    dataset_version_dataset,
-    lifecycle_state_change_dataset,
-    output_statistics_output_dataset,
-    schema_dataset,
-    symlinks_dataset,
-)
-from openlineage.client.facet_v2 import column_lineage_dataset as columns
+from lineage_emitters.events.aliases import Aliases
+from lineage_emitters.events.facets import own, standard
+from lineage_emitters.events.renaming import renamed
+from lineage_emitters.events.wire import Json, Ready, clipped, time_text
+from lineage_emitters.model import About, Bound, Lineage, Read, Schema, Slice, Write
 
-from lineage_emitters import naming
-from lineage_emitters.events.facets import PRODUCER
-from lineage_emitters.model import Bound, ColumnEdge, DatasetId, Read, Slice, Write
+MAX_DESCRIPTION = 8_000  # Characters.
 
-Aliases = Mapping[str, str]
 Condition = dict[str, object]
 
 _COMPARISONS = {
@@ -33,46 +24,55 @@ _COMPARISONS = {
 }
 
 
-@attrs.define
-class _SubsetFacet(OutputDatasetFacet):
-    """The spec's own, which older versions of openlineage-python lack."""
-
-    outputCondition: Condition
-
-    @staticmethod
-    def _get_schema() -> str:
-        schema = "https://openlineage.io/spec/facets/1-0-0/BaseSubsetDatasetFacet.json"
-        return f"{schema}#/$defs/OutputSubsetOutputDatasetFacet"
-
-
-def namespace_of(dataset: DatasetId, aliases: Aliases) -> str:
-    alias = aliases.get(dataset.namespace)
-    return naming.escape(alias) if alias else dataset.namespace
+def input_dataset(read: Read, aliases: Mapping[str, str] | None = None) -> Json:
+    """`aliases`, of namespaces, are for a dataset on its own. An event's are renamed together, beforehand."""
+    if aliases:
+        (read,) = renamed(Lineage(reads=(read,)), Aliases(aliases, {}, {}).of).reads
+    namespace, facets = read.dataset.namespace, _described(read)
+    scanned = dict(read.input_facets)
+    if counts := _counts(read):
+        scanned["inputStatistics"] = standard("InputStatisticsInputDatasetFacet", "1-0-0", **counts)
+    return {"namespace": namespace, "name": read.dataset.name, "facets": facets, "inputFacets": scanned}
 
 
-def input_dataset(read: Read, aliases: Aliases) -> InputDataset:
-    return InputDataset(
-        namespace_of(read.dataset, aliases), read.dataset.name, facets=_described(read, aliases)
-    )
-
-
-def output_dataset(write: Write, aliases: Aliases) -> OutputDataset:
-    facets = _described(write, aliases)
+def output_dataset(write: Write, aliases: Mapping[str, str] | None = None) -> Json:
+    if aliases:
+        (write,) = renamed(Lineage(writes=(write,)), Aliases(aliases, {}, {}).of).writes
+    facets = _described(write)
     if write.edges or write.sourceless:
-        facets["columnLineage"] = _column_lineage(write, aliases)
+        facets["columnLineage"] = _column_lineage(write)
+    if write.is_view:
+        facets["datasetType"] = standard("DatasetTypeDatasetFacet", "1-0-1", datasetType="VIEW")
     if write.change:
-        facets["lifecycleStateChange"] = lifecycle_state_change_dataset.LifecycleStateChangeDatasetFacet(
-            lifecycle_state_change_dataset.LifecycleStateChange(write.change.value), producer=PRODUCER
+        facets["lifecycleStateChange"] = change = standard(
+            "LifecycleStateChangeDatasetFacet", "1-0-1", lifecycleStateChange=write.change.value
         )
-    own: dict[str, OutputDatasetFacet] = {}
-    if write.rows is not None:
-        own["outputStatistics"] = output_statistics_output_dataset.OutputStatisticsOutputDatasetFacet(
-            rowCount=write.rows, producer=PRODUCER
-        )
+        if before := write.previous:
+            change["previousIdentifier"] = {"namespace": before.namespace, "name": before.name}
+    written = dict(write.output_facets)
+    if counts := _counts(write):
+        written["outputStatistics"] = standard("OutputStatisticsOutputDatasetFacet", "1-0-2", **counts)
+    if write.row_sources is not None:
+        listed = [{"namespace": each.namespace, "name": each.name} for each in write.row_sources]
+        written["lineageEmitters_rowSources"] = own("RowSourcesOutputDatasetFacet", datasets=listed)
     if write.slices:
-        own["subset"] = _SubsetFacet(_any_of(write.slices), producer=PRODUCER)
-    namespace = namespace_of(write.dataset, aliases)
-    return OutputDataset(namespace, write.dataset.name, facets=facets, outputFacets=own)
+        written["subset"] = standard(
+            "OutputSubsetOutputDatasetFacet",
+            "1-0-0/BaseSubsetDatasetFacet",
+            outputCondition=_any_of(write.slices),
+        )
+    elif write.nominal:
+        start, end = write.nominal
+        written["lineageEmitters_slice"] = own(
+            "SliceOutputDatasetFacet", nominal=True, start=time_text(start), end=end and time_text(end)
+        )
+    namespace = write.dataset.namespace
+    return {"namespace": namespace, "name": write.dataset.name, "facets": facets, "outputFacets": written}
+
+
+def _counts(use: Read | Write) -> dict[str, int]:
+    counts = {"rowCount": use.rows, "size": use.size, "fileCount": use.files}
+    return {name: count for name, count in counts.items() if count is not None}
 
 
 def _any_of(slices: Sequence[Slice]) -> Condition:
@@ -97,38 +97,63 @@ def _comparison(bound: Bound) -> Condition:
     }
 
 
-def _described(use: Read | Write, aliases: Aliases) -> dict[str, DatasetFacet]:
-    facets: dict[str, DatasetFacet] = {}
+def _described(use: Read | Write) -> dict[str, Any]:
+    facets = {**use.facets, **_about(use.about)}
     if use.schema is not None:
-        fields = [schema_dataset.SchemaDatasetFacetFields(field.name, field.type) for field in use.schema]
-        facets["schema"] = schema_dataset.SchemaDatasetFacet(fields, producer=PRODUCER)
+        facets["schema"] = _schema(use.schema)
     if use.table:
-        table = symlinks_dataset.Identifier(namespace_of(use.table, aliases), use.table.name, "TABLE")
-        facets["symlinks"] = symlinks_dataset.SymlinksDatasetFacet([table], producer=PRODUCER)
+        table = {"namespace": use.table.namespace, "name": use.table.name, "type": "TABLE"}
+        facets["symlinks"] = standard("SymlinksDatasetFacet", "1-0-1", identifiers=[table])
     if use.version is not None:
-        facets["version"] = dataset_version_dataset.DatasetVersionDatasetFacet(use.version, producer=PRODUCER)
+        facets["version"] = standard("DatasetVersionDatasetFacet", "1-0-1", datasetVersion=use.version)
     return facets
 
 
-def _column_lineage(write: Write, aliases: Aliases) -> columns.ColumnLineageDatasetFacet:
-    by_column: dict[str | None, list[ColumnEdge]] = {}
+def _about(about: About) -> dict[str, Any]:
+    facets: dict[str, Any] = {}
+    if about.description:
+        text = clipped(about.description, MAX_DESCRIPTION)
+        facets["documentation"] = standard("DocumentationDatasetFacet", "1-1-0", description=text)
+    if about.owners:
+        owners = [{"name": name} for name in about.owners]
+        facets["ownership"] = standard("OwnershipDatasetFacet", "1-0-1", owners=owners)
+    if about.tags:
+        tags = [
+            {"key": tag.key, "value": tag.value, "source": tag.source, "field": tag.column}
+            for tag in about.tags
+        ]
+        facets["tags"] = standard("TagsDatasetFacet", "1-0-0", tags=tags)
+    return facets
+
+
+def _schema(schema: Schema) -> Json:
+    """This and column lineage are most of an event, so only their names are looked at for secrets."""
+    fields = []
+    for field in schema:
+        listed = {"name": field.name}
+        if field.type is not None:
+            listed["type"] = field.type
+        if field.description is not None:
+            listed["description"] = clipped(field.description, MAX_DESCRIPTION)
+        fields.append(listed)
+    ready = Ready(fields, {text for each in fields for text in each.values()})
+    return standard("SchemaDatasetFacet", "1-2-0", fields=ready)
+
+
+def _column_lineage(write: Write) -> Json:
+    """One entry for each source of a column, listing every way in which it is used."""
+    uses: dict[str | None, dict[tuple[str, str, str], Json]] = {}
+    names = set(write.sourceless)
     for edge in write.edges:
-        by_column.setdefault(edge.column, []).append(edge)
-    fields = {
-        name: columns.Fields(_input_fields(edges, aliases)) for name, edges in by_column.items() if name
-    }
-    fields.update({name: columns.Fields([]) for name in write.sourceless})
-    keys = _input_fields(by_column.get(None, []), aliases)
-    return columns.ColumnLineageDatasetFacet(fields=fields, dataset=keys, producer=PRODUCER)
-
-
-def _input_fields(edges: Iterable[ColumnEdge], aliases: Aliases) -> list[columns.InputField]:
-    """One entry for each source column, listing every way in which it is used."""
-    uses: dict[tuple[str, str, str], list[columns.Transformation]] = {}
-    for edge in edges:
-        source = namespace_of(edge.source, aliases), edge.source.name, edge.source_column
+        namespace, name, field = source = edge.source.namespace, edge.source.name, edge.source_column
+        names.update(source)
+        if source not in (sources := uses.setdefault(edge.column, {})):
+            sources[source] = {"namespace": namespace, "name": name, "field": field, "transformations": []}
         directness = "DIRECT" if edge.kind.is_direct else "INDIRECT"
-        uses.setdefault(source, []).append(
-            columns.Transformation(type=directness, subtype=edge.kind.value, masking=edge.masking)
-        )
-    return [columns.InputField(*source, transformations=ways) for source, ways in uses.items()]
+        way = {"type": directness, "subtype": edge.kind.value, "masking": edge.masking}
+        sources[source]["transformations"].append(way)
+    fields = {column: {"inputFields": list(each.values())} for column, each in uses.items() if column}
+    fields.update({column: {"inputFields": []} for column in write.sourceless})
+    names.update(fields)
+    keys = Ready(list(uses.get(None, {}).values()), names)
+    return standard("ColumnLineageDatasetFacet", "1-2-0", fields=Ready(fields, names), dataset=keys)

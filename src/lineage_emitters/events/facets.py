@@ -1,79 +1,33 @@
-"""Our own facets. Each has a JSON schema in `schemas/`, whose `$id` is the facet's `_schemaURL`."""
+"""Facets, as plain JSON. Each of our own has a JSON schema in `schemas/`."""
 
 from __future__ import annotations
 
-import attrs
-from openlineage.client.facet_v2 import JobFacet, RunFacet
-
 from lineage_emitters import __version__
+from lineage_emitters.events.wire import at
 
 PRODUCER = f"urn:lineage-emitters:{__version__}"
+SPEC = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs"
+SHADOW = "lineageEmitters_shadow"
 
 
-def _schema_id(name: str) -> str:
-    return f"urn:lineage-emitters:facets:1-0-0:LineageEmitters{name}"
+def is_ours(producer: object) -> bool:
+    """Of any version."""
+    return isinstance(producer, str) and producer.startswith("urn:lineage-emitters:")
 
 
-@attrs.define
-class SourceJobFacet(JobFacet):
-    name: str
-
-    @staticmethod
-    def _get_schema() -> str:
-        return _schema_id("SourceJobFacet")
+def is_shadow(event: object) -> bool:
+    """Whether it was made in a trial, and so is for our collector alone."""
+    return at(event, "run", "facets", SHADOW) is not None
 
 
-@attrs.define
-class CodeJobFacet(JobFacet):
-    modified: bool
-
-    @staticmethod
-    def _get_schema() -> str:
-        return _schema_id("CodeJobFacet")
+def standard(name: str, version: str, /, **fields: object) -> dict[str, object]:
+    """One of the spec's facets. If its schema is in a file of another name, that follows the version."""
+    file = version if "/" in version else f"{version}/{name}"
+    schema = f"https://openlineage.io/spec/facets/{file}.json#/$defs/{name}"
+    return {"_producer": PRODUCER, "_schemaURL": schema, **fields}
 
 
-@attrs.define
-class HostRunFacet(RunFacet):
-    details: dict[str, str | int]
-
-    @staticmethod
-    def _get_schema() -> str:
-        return _schema_id("HostRunFacet")
-
-
-@attrs.define
-class PrincipalRunFacet(RunFacet):
-    user: str
-    host: str
-
-    @staticmethod
-    def _get_schema() -> str:
-        return _schema_id("PrincipalRunFacet")
-
-
-@attrs.define
-class ReceiptRunFacet(RunFacet):
-    runs: int
-    events: int
-
-    @staticmethod
-    def _get_schema() -> str:
-        return _schema_id("ReceiptRunFacet")
-
-
-@attrs.define
-class LaunchedRunFacet(RunFacet):
-    integrations: list[str]
-
-    @staticmethod
-    def _get_schema() -> str:
-        return _schema_id("LaunchedRunFacet")
-
-
-@attrs.define
-class GapsRunFacet(RunFacet):
-    gaps: list[dict[str, object]]
-
-    @staticmethod
-    def _get_schema() -> str:
-        return _schema_id("GapsRunFacet")
+def own(name: str, /, **fields: object) -> dict[str, object]:
+    """`name` is that of its schema, less `LineageEmitters`."""
+    schema = f"urn:lineage-emitters:facets:1-0-0:LineageEmitters{name}"
+    return {"_producer": PRODUCER, "_schemaURL": schema, **fields}

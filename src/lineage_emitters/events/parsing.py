@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 from datetime import datetime, timezone
 from itertools import accumulate
 from typing import Any
@@ -15,6 +16,7 @@ MAX_TEXT = 4_096  # Of a name or an id.
 _CHUNK = 2**16
 _ALL_BUT_MARKS = bytes(set(range(256)) - set(b'"[]{},'))
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # As signed bytes: one deeper, one less deep.
+_BETWEEN_MEMBERS = re.compile(r"[ \t\r\n,]*")
 _TIME = re.compile(
     r"(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d(?::\d\d)?)(?:[.,](\d+))?\s?(?:[Zz]|([+-]\d\d):?(\d\d)?)?"
 )
@@ -42,9 +44,18 @@ def parse_json(data: bytes) -> Any:
         raise Invalid("it holds a number with too many digits") from None
 
 
+def members_of(array: bytes) -> Iterator[bytes]:
+    """The text of each member of an array that `parse_json` has passed. Parsing rounds numbers."""
+    text, decode = array.decode("utf-8-sig"), json.JSONDecoder().raw_decode
+    end = text.index("[") + 1
+    while (gap := _BETWEEN_MEMBERS.match(text, end)) and text[gap.end()] != "]":
+        _, end = decode(text, gap.end())
+        yield text[gap.end() : end].encode()
+
+
 def _check_size(data: bytes) -> None:
     """On the text's structure alone, before anything is built from it."""
-    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in data else data
     marks = unescaped.translate(None, _ALL_BUT_MARKS).replace(b'""', b"")
     values = depth = in_string = 0
     for start in range(0, len(marks), _CHUNK):

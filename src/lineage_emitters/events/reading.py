@@ -17,7 +17,7 @@ ENDS = ("COMPLETE", "FAIL", "ABORT")
 
 _TYPES = ("START", "RUNNING", *ENDS, "OTHER")
 _OUTERMOST_KINDS = {"airflow": "DAG", "spark": "APPLICATION", "dbt": "JOB", "script": "SCRIPT"}
-_MAX_LAUNCHED = 10
+_MAX_LAUNCHED = 20
 # Where each integration puts the id under which the host itself knows a run.
 _HOST_KEYS = (
     ("lineageEmitters_host", "details", "dagRunId"),
@@ -48,9 +48,11 @@ class RunFacts:
     key: str | None  # The host's own id for the outermost run.
     task: str | None  # Which of a DAG run's tasks it is a try of.
     is_ours: bool
+    is_reconciled: bool  # Another process has made it, for a run that could not.
     has_datasets: bool
     receipt: Receipt | None
-    launched: tuple[str, ...]
+    launched: tuple[str, ...]  # Kinds, and sources.
+    earlier_tries: tuple[str, ...]
 
 
 def check(event: object) -> Json:
@@ -94,7 +96,7 @@ def run_facts(event: Json) -> RunFacts | None:
     outermost = _outermost(event, host, own, parent)
     launcher = parent if outermost is own else None
     details, receipt = at(facets, "lineageEmitters_host", "details"), at(facets, "lineageEmitters_receipt")
-    launched = at(facets, "lineageEmitters_launched", "integrations")
+    launched = at(facets, "lineageEmitters_launched")
     return RunFacts(
         time=time,
         state=event.get("eventType"),
@@ -116,14 +118,25 @@ def run_facts(event: Json) -> RunFacts | None:
         if host == "airflow" and outermost is not own
         else None,
         is_ours=bool(named),
+        is_reconciled=bool(at(facets, "lineageEmitters_reconciled")),
         has_datasets=bool(event.get("inputs") or event.get("outputs")),
         receipt=Receipt(runs=count_of(at(receipt, "runs")), events=count_of(at(receipt, "events")))
         if receipt
         else None,
-        launched=tuple(
-            filter(None, map(text_of, launched[:_MAX_LAUNCHED] if type(launched) is list else ()))
-        ),
+        launched=_children(launched) if launched else (),
+        earlier_tries=tuple(run.lower() for run in _texts(at(launched, "earlierTries"))),
     )
+
+
+def _children(launched: Any) -> tuple[str, ...]:
+    """A source stands for its kind."""
+    sources = _texts(at(launched, "sources"))
+    named = {source.partition("/")[0] for source in sources}
+    return (*sources, *(kind for kind in _texts(at(launched, "integrations")) if kind not in named))
+
+
+def _texts(listed: Any) -> list[str]:
+    return list(filter(None, map(text_of, listed[:_MAX_LAUNCHED]))) if type(listed) is list else []
 
 
 def _ref(holder: Any) -> _Ref | None:

@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from openlineage.client.facet_v2 import extraction_error_run
-
-from lineage_emitters.events.facets import PRODUCER, GapsRunFacet
-from lineage_emitters.events.wire import Json, at, to_bytes, to_plain
+from lineage_emitters.events.amending import add_gap
+from lineage_emitters.events.wire import Json, at, to_bytes
 from lineage_emitters.model import GapKind
 
 ROOM_FOR_THE_NOTE = 800
@@ -22,6 +20,8 @@ _KEPT = {
     "lineageEmitters_source",
     "lineageEmitters_receipt",
     "lineageEmitters_launched",
+    "lineageEmitters_reconciled",
+    "lineageEmitters_shadow",
 }
 _NOTE = "the event was too large, so these facets were left out: "
 
@@ -47,7 +47,7 @@ def shed(event: Json, limit: int) -> bytes | None:
     named = [
         key[:40] + (f" ({count} times)" if count > 1 else "") for key, count in dropped.most_common(MAX_NAMED)
     ]
-    _note(event, _NOTE + ", ".join(named) + ", and more" * (len(dropped) > MAX_NAMED))
+    add_gap(event, GapKind.LIMIT, _NOTE + ", ".join(named) + ", and more" * (len(dropped) > MAX_NAMED))
     return to_bytes(event)
 
 
@@ -59,17 +59,3 @@ def _holders(event: Json) -> Iterator[Json]:
         for slot in ("facets", "inputFacets", "outputFacets"):
             if isinstance(holder := at(owner, slot), dict):
                 yield holder
-
-
-def _note(event: Json, message: str) -> None:
-    owner: Json = next(
-        (event[key] for key in ("run", "job", "dataset") if isinstance(event.get(key), dict)), {}
-    )
-    facets = owner.setdefault("facets", {})
-    gaps = facets.setdefault("lineageEmitters_gaps", to_plain(GapsRunFacet([], producer=PRODUCER)))
-    gaps.setdefault("gaps", []).append({"kind": GapKind.LIMIT.value, "message": message})
-    if "run" in event:
-        empty = extraction_error_run.ExtractionErrorRunFacet(0, 0, [], producer=PRODUCER)
-        errors = facets.setdefault("extractionError", to_plain(empty))
-        errors.setdefault("errors", []).append({"errorMessage": message})
-        errors.update({count: errors.get(count, 0) + 1 for count in ("totalTasks", "failedTasks")})

@@ -9,17 +9,18 @@ import json
 import math
 import numbers
 from collections.abc import Mapping
-from datetime import date, time
+from datetime import date, datetime, time, timezone
 from decimal import Decimal
 from enum import Enum
 from functools import lru_cache
+from itertools import islice
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
 import attrs
 
-from lineage_emitters.redaction import MASK, Redactor, is_secret_key, redact_error
+from lineage_emitters.redaction import MASK, Redactor, is_secret_key, redact, redact_error
 
 Json = dict[str, Any]
 
@@ -48,8 +49,18 @@ _NAMES = {
     "jobType",
     "kind",
 }
+_KEYS = {*_VERBATIM, *_NAMES, "run", "job", "root", "facets", "inputs", "outputs", "fields", "key", "value"}
+_CONTAINERS = (list, tuple, set, frozenset, Mapping)
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
 _is_secret_key = lru_cache(maxsize=4096)(is_secret_key)
+
+
+@attrs.frozen
+class Ready:
+    """JSON without any None, whose only strings from outside are `names`. Only those need a look."""
+
+    value: Any
+    names: set[str]
 
 
 def to_plain(event: object) -> Json:
@@ -62,6 +73,39 @@ def to_plain(event: object) -> Json:
         if isinstance(text := at(error, key), str):
             error[key] = redact_error(text)
     return plain
+
+
+def plain_value(value: object, room: int) -> Any:
+    """A user's value of any size, without its secrets. About `room` parts and characters are kept."""
+    left = [room]
+
+    def cut(part: object, depth: int) -> object:
+        left[0] -= 1
+        if isinstance(part, str):
+            text = clipped(part, max(left[0], 1))
+            left[0] -= len(text)
+            return text
+        if not isinstance(part, Mapping | list | tuple | set | frozenset):
+            return part if not attrs.has(type(part)) else f"<{type(part).__qualname__}>"
+        if depth > MAX_DEPTH // 2:
+            return "[cut]"
+        kept = (each for each in islice(part, room) if left[0] > 0)
+        if isinstance(part, Mapping):
+            return {str(key): cut(part[key], depth + 1) for key in kept}
+        return [cut(each, depth + 1) for each in kept]
+
+    return _Cleaner().value(cut(value, 0), "")
+
+
+def clipped(text: str, limit: int) -> str:
+    """Redact more than is kept, so that the cut cannot leave half of a secret behind."""
+    seen = max(2 * limit, 2_000)
+    scrubbed = redact(text[:seen])
+    return scrubbed[:limit] + (" [cut]" if len(scrubbed) > limit or len(text) > seen else "")
+
+
+def time_text(moment: datetime) -> str:
+    return moment.astimezone(timezone.utc).isoformat(timespec="microseconds")
 
 
 def to_bytes(event: Json) -> bytes:
@@ -105,15 +149,20 @@ class _Cleaner:
             return self._string(value, key)
         if value is None or kind is bool or kind is int:
             return value
+        if kind is Ready:
+            is_clean = all(
+                (self._names.get(each) or self._string(each, "name")) == each for each in value.names
+            )
+            return value.value if is_clean else self.value(value.value, key, depth)
         if depth >= MAX_DEPTH or id(value) in self._open:
             return "<nested too deeply>"
-        if kind is not list and (names := _field_names(kind)) is not None:
+        if kind is not list and kind is not dict and (names := _field_names(kind)) is not None:
             return self._object([(name, getattr(value, name)) for name in names], depth + 1)
-        if kind is not list and not isinstance(value, list | tuple | set | frozenset | Mapping):
+        if kind is not list and kind is not dict and not isinstance(value, _CONTAINERS):
             return self._scalar(value, key)
         self._open.add(id(value))
         plain: Any
-        if kind is list or not isinstance(value, Mapping):
+        if kind is list or not (kind is dict or isinstance(value, Mapping)):
             plain = [
                 item
                 for each in value
@@ -121,7 +170,11 @@ class _Cleaner:
             ]
         else:
             plain = self._object(
-                [(self._string(str(name), "name"), each) for name, each in value.items()], depth + 1
+                [
+                    (name if name in _KEYS else self._string(str(name), "name"), each)
+                    for name, each in value.items()
+                ],
+                depth + 1,
             )
         self._open.remove(id(value))
         return plain
