@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import atexit
 import functools
-import getpass
 import inspect
 import os
 import platform
-import re
-import socket
 import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping
@@ -18,12 +15,15 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, TypeVar, cast
 
-from lineage_emitters import config, naming
-from lineage_emitters.capture import duckdb_driver, launches, recording
+from lineage_emitters import config
+from lineage_emitters.capture import drivers, launches, recording
+from lineage_emitters.capture.checkpoints import checkpointed
 from lineage_emitters.capture.recording import Recording
 from lineage_emitters.context.code import find_checkout
+from lineage_emitters.context.principal import find_principal
 from lineage_emitters.context.runs import find_parent, in_environment, new_run_id
-from lineage_emitters.emitter import Emitter, failure_from
+from lineage_emitters.emitter import Emitter, Heir, failure_from
+from lineage_emitters.events.foreign import dataset_named
 from lineage_emitters.guard import shielded, warn
 from lineage_emitters.model import (
     DatasetId,
@@ -32,7 +32,6 @@ from lineage_emitters.model import (
     GapKind,
     Job,
     Lineage,
-    Principal,
     Read,
     Run,
     Schema,
@@ -171,16 +170,19 @@ class _Tracking:
             job=job,
             engine=Engine("python", platform.python_version()),
             parent=outer.run.as_parent() if outer and outer.run else find_parent(_INHERITED),
-            principal=_principal(),
+            principal=find_principal(),
         )
-        self.recording.run, self._open = run, (Emitter(settings), run)
-        self._open[0].start(run)
+        emitter = Emitter(settings)
+        self.recording.run, self._open = run, (emitter, run)
+        emitter.sweep()
+        emitter.start(run, heir=Heir.NEXT_PROCESS)
+        self._exits.enter_context(checkpointed(self.recording, functools.partial(emitter.checkpoint, run)))
         self._watch(settings, run)
 
     def _watch(self, settings: config.Settings, run: Run) -> None:
         self._exits.enter_context(recording.into(self.recording))
         if settings.capture:
-            duckdb_driver.watch()
+            drivers.watch()
         else:
             self.recording.miss(GapKind.UNOBSERVED, "capture of SQL is switched off")
         # The environment is shared, so threads and coroutines must not name their runs in it.
@@ -218,22 +220,10 @@ def _is_in_a_coroutine() -> bool:
     return asyncio is not None and asyncio._get_running_loop() is not None
 
 
-def _principal() -> Principal:
-    try:
-        user = os.environ.get("SUDO_USER") or getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        user = f"uid {os.getuid()}"
-    return Principal(user=user, host=socket.gethostname())
-
-
 def _dataset(location: Location, namespace: str | None) -> DatasetId:
     if not (name := os.fsdecode(location)).strip():
         raise ValueError("a dataset needs a name")
-    if namespace is None or namespace == "file":
-        return naming.file(name)
-    if server := re.fullmatch(r"(\w+)://(?:[^/]*@)?([^/:@]+)(?::(\d+))?/?", namespace):
-        return DatasetId(naming.server(*server.groups()), name)
-    return DatasetId(naming.escape(namespace), name)
+    return dataset_named("file" if namespace is None else namespace, name)
 
 
 def _text(version: object) -> str | None:

@@ -21,6 +21,12 @@ class CollectorError(Exception):
     """It could not be reached, or it refused."""
 
 
+class Refused(CollectorError):
+    def __init__(self, name: str, status: int, answer: dict[str, Any]) -> None:
+        super().__init__(f"{name} refused (HTTP {status}): {answer.get('error')}")
+        self.status, self.answer = status, answer
+
+
 class NotOurs(CollectorError):
     def __init__(self, name: str, status: int) -> None:
         super().__init__(f"{name} is not a lineage-emitters collector (HTTP {status})")
@@ -39,11 +45,13 @@ class CollectorClient:
         """Make sure that it is ours before anything is sent: another backend might take that for an event."""
         self.ask("GET", "health")
 
-    def ask(self, method: str, route: str, body: bytes | None = None) -> Any:
-        parts = urlsplit(self._base)
-        url = parts._replace(path=f"{parts.path}/{route}").geturl()
+    def ask(self, method: str, route: str, body: bytes | None = None, *, seconds: float = SECONDS) -> Any:
+        """`route` may end in a query."""
+        parts, (path, _, query) = urlsplit(self._base), route.partition("?")
+        query = "&".join(filter(None, (parts.query, query)))
+        url = parts._replace(path=f"{parts.path}/{path}", query=query).geturl()
         try:
-            reply = request_once(self._config, url, method, body, seconds=SECONDS, limit=MAX_ANSWER_BYTES)
+            reply = request_once(self._config, url, method, body, seconds=seconds, limit=MAX_ANSWER_BYTES)
         except NoAnswer as error:
             raise CollectorError(f"cannot reach {self.name} ({error})") from None
         if MARK_HEADER not in reply.headers:
@@ -56,7 +64,7 @@ class CollectorClient:
         except ValueError:
             raise CollectorError(f"the answer of {self.name} was cut short") from None
         if reply.status != 200:
-            raise CollectorError(f"{self.name} refused (HTTP {reply.status}): {answer.get('error')}")
+            raise Refused(self.name, reply.status, answer)
         return answer
 
 
@@ -71,6 +79,8 @@ def collector_of(settings: Settings) -> Transport | None:
         found = [each for each in found if HttpDestination(each).name == HttpDestination(named).name] or [
             named
         ]
+    elif settings.shadow and not settings.has_own_url:
+        return None
     if not found:
         return None
     return {**openlineage.http(found[0]["url"], api_key=settings.token), **found[0]}

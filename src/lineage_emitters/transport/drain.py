@@ -78,11 +78,14 @@ def drain(settings: Settings, on_progress: Callable[[int, int], None]) -> list[R
     return _results(settings, flushes)
 
 
-def follow(settings: Settings, should_stop: Callable[[], bool]) -> list[Result]:
+def follow(
+    settings: Settings, should_stop: Callable[[], bool], meanwhile: Callable[[], None]
+) -> list[Result]:
     """Send whatever any process stores, until told to stop."""
     flushes = [_Flush(sender) for sender in Delivery(settings).senders(adopt=None)]
     while not should_stop():
         time.sleep(FOLLOW_SECONDS)
+        meanwhile()
         for flush in flushes:
             if flush.sender.backlog.count(limit=1):
                 flush.sender.wake()

@@ -13,13 +13,16 @@ import attrs
 from openlineage.client.transport import Config, Transport
 
 from lineage_emitters import config
-from lineage_emitters.config import openlineage, parse_switch
+from lineage_emitters.config import fallbacks, openlineage, parse_switch
+from lineage_emitters.events.reading import ENDS
 from lineage_emitters.events.wire import to_plain
 from lineage_emitters.guard import shielded
 from lineage_emitters.transport.delivery import FLUSH_TIMEOUT, TASK_FLUSH_TIMEOUT, Delivery
 
 # The provider builds its client inside the child that it forks for an event, so no pid gives that away.
 _AIRFLOW_PROVIDER = "airflow.providers.openlineage.plugins.adapter"
+# It kills that child after 10 s, and a pod must have said by then what it loses.
+_PROVIDER_POD_TIMEOUT = timedelta(seconds=8)
 
 _unclosed: dict[int, OutboxTransport] = {}  # Held, so that one which is dropped still sees its events off.
 MAX_UNCLOSED = 100
@@ -50,7 +53,8 @@ class OutboxTransport(Transport):
         with shielded("set up OutboxTransport"):
             settings = _settings(config.keys)
             if _AIRFLOW_PROVIDER in sys.modules:
-                self._waits, self.timeout = True, TASK_FLUSH_TIMEOUT
+                self._waits = True
+                self.timeout = _PROVIDER_POD_TIMEOUT if settings.disk_vanishes else TASK_FLUSH_TIMEOUT
             self.timeout = settings.flush_timeout or self.timeout
             self._delivery = None if settings.disabled else Delivery(settings)
         with shielded("read wait_in_emit"):
@@ -59,10 +63,12 @@ class OutboxTransport(Transport):
     def emit(self, event: Any) -> None:
         """It waits only with `wait_in_emit`, or in a forked child, which may exit with no `close`."""
         if self._delivery:
+            is_mid_run = False
             with shielded("emit an event"):
-                self._delivery.submit(to_plain(event))
+                self._delivery.submit(plain := to_plain(event))
+                is_mid_run = "run" in plain and plain.get("eventType") not in ENDS
             if self._waits or os.getpid() != self._built_in:
-                self.close()
+                self._wait(self.timeout, is_mid_run=is_mid_run)
             elif id(self) not in _unclosed:
                 _unclosed[id(self)] = self
                 if len(_unclosed) > MAX_UNCLOSED:
@@ -70,11 +76,14 @@ class OutboxTransport(Transport):
 
     def close(self, timeout: float = -1) -> bool:
         """Whether this process's events have all left. It gives up early when they make no progress."""
+        return self._wait(self.timeout if timeout < 0 else timedelta(seconds=min(timeout, 1e9)))
+
+    def _wait(self, timeout: timedelta, *, is_mid_run: bool = False) -> bool:
         _unclosed.pop(id(self), None)
         if self._delivery is None:
             return True
         with shielded("wait for events to leave"):
-            return self._delivery.flush(self.timeout if timeout < 0 else timedelta(seconds=min(timeout, 1e9)))
+            return self._delivery.flush(timeout, is_mid_run=is_mid_run)
         return False
 
 
@@ -89,7 +98,10 @@ def _close_all() -> None:
 def _settings(keys: dict[str, Any]) -> config.Settings:
     """Our settings, with the transport's own keys as the destination. Without a `url`, ours is used."""
     # The client has read its own configuration, and applies the filters and tags in it.
-    settings = config.load(with_openlineage_config=False)
+    environ = fallbacks.without(os.environ) if keys.get("url") else os.environ
+    settings = config.load(environ, with_openlineage_config=False)
+    if settings.shadow:  # The collector and the journal have our own account of these runs.
+        settings = attrs.evolve(settings, shadow=False, collector=None, journal=False)
     if not keys.get("url") and settings.url:
         return attrs.evolve(
             settings, transports=({**settings.transports[0], **keys, "type": "http", "url": settings.url},)

@@ -69,7 +69,7 @@ class Heartbeat:
             self._make(self._was_taken),
             host=socket.gethostname(),
             next_within=2 * settings.beat_every,
-            outboxes=tuple(islice(_waiting(settings), beats.MAX_SMALL_LIST)),
+            outboxes=tuple(outboxes_of(settings)),
             problems={redact(cause): count for cause, count in problems.copy().items()},
         )
         body, self._was_taken = beats.to_bytes(beat), False
@@ -133,9 +133,9 @@ def _keep(home: Path, beat_id: str, body: bytes) -> None:
     disk.write_whole(path, body)
 
 
-def _waiting(settings: Settings) -> Iterator[Waiting]:
+def outboxes_of(settings: Settings) -> Iterator[Waiting]:
     with suppress(OSError):
-        for outbox in Outbox.all_of(settings):
+        for outbox in islice(Outbox.all_of(settings), beats.MAX_SMALL_LIST):
             oldest, outage = outbox.oldest(), outbox.outage()
             yield Waiting(
                 destination=outbox.destination,

@@ -47,17 +47,17 @@ class Journal:
         finally:
             os.close(descriptor)
 
-    def events(self) -> Iterator[dict[str, Any]]:
+    def events(self, newest_files: int | None = None) -> Iterator[dict[str, Any]]:
         """Oldest first, passing over a line that a crash or a full disk cut short."""
-        for line in self.lines_after({}):
+        for line in self.lines_after({}, newest_files):
             with suppress(ValueError):
                 yield json.loads(line)
 
-    def lines_after(self, read: dict[str, int]) -> Iterator[bytes]:
+    def lines_after(self, read: dict[str, int], newest_files: int | None = None) -> Iterator[bytes]:
         """The whole lines that `read` does not cover yet. It is kept up to date, to be passed again."""
         before = read.copy()
         read.clear()
-        for number in self._numbers():
+        for number in self._numbers()[-(newest_files or 0) :]:
             with suppress(FileNotFoundError), self._path(number).open("rb") as file:
                 key = (
                     f"{number} {zlib.crc32(file.readline())}"  # A journal that was deleted starts at 1 again.

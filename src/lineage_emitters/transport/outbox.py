@@ -46,13 +46,17 @@ _ADVICE = {
 
 
 class Outbox:
-    def __init__(self, settings: Settings, destination: str, key: str | None = None) -> None:
+    def __init__(
+        self, settings: Settings, destination: str, key: str | None = None, *, drops_oldest: bool = True
+    ) -> None:
         key = key or disk.key_of(destination)
         self.destination = destination
         self.folder = _root(settings) / key
+        self.vanishes = settings.disk_vanishes
         self._max_age = settings.outbox_max_age.total_seconds()
         size, sync = settings.outbox_max_size, settings.fsync
-        self.pending = Shelf(self.folder / "pending", size, partial(self.lose, Loss.OUTBOX_FULL), sync=sync)
+        on_overflow = partial(self.lose, Loss.OUTBOX_FULL) if drops_oldest else None
+        self.pending = Shelf(self.folder / "pending", size, on_overflow, sync=sync)
         dead = Shelf(
             self.folder / "dead", size // DEAD_SHARE, partial(self.lose, Loss.DEAD_LETTERS_FULL), sync=sync
         )

@@ -38,6 +38,8 @@ class Sender:
         self.failed_shifts = 0  # In a row.
         self.failed_before: set[str] = set()
         self.on_shift_since: float | None = None
+        self.gather_seconds = 0.0  # The pause between shifts, until somebody hurries us.
+        self.outlook = "the next run or `lineage-emitters flush` sends them"  # For events that wait.
         self._lanes = lanes
         self._lock = threading.Lock()
         self._running = False
@@ -58,6 +60,7 @@ class Sender:
 
     def hurry(self) -> None:
         """Try once now, in spite of our own back-off, though not of a Retry-After."""
+        self.gather_seconds = 0.0
         self._hurry.set()
         self.wake()
 
@@ -108,10 +111,11 @@ class Sender:
         waiting = (
             "1 event waits" if count == 1 else f"{'At least ' * (count >= MAX_COUNTED)}{count} events wait"
         )
+        fate = "they are lost if this pod ends first" if self.backlog.outbox.vanishes else self.outlook
         warn(
             f"deliver to {self.destination.name}",
             f"cannot deliver to {self.destination.name} ({reason}). {waiting} in "
-            f"{self.backlog.outbox.folder}; the next run or `lineage-emitters flush` sends them.",
+            f"{self.backlog.outbox.folder}; {fate}.",
         )
 
     def _run(self) -> None:
@@ -124,6 +128,7 @@ class Sender:
                     if not self._more.is_set():
                         self._running = False
                         break
+            self._hurry.wait(self.gather_seconds)
         lanes.close()
 
     def _drain(self, lanes: Lanes) -> None:

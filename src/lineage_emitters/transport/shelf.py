@@ -9,7 +9,7 @@ length of `tickets` tells a folder's size.
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,8 +28,9 @@ class Shelf:
     """A name is `<folder>/<ticket>_<label>.json`, and names sort in the order of storing."""
 
     def __init__(
-        self, root: Path, max_size: int, on_overflow: Callable[[int], None], *, sync: bool = False
+        self, root: Path, max_size: int, on_overflow: Callable[[int], None] | None, *, sync: bool = False
     ) -> None:
+        """With no `on_overflow` nothing is dropped, and the writer must keep to the size."""
         self.root = root
         self._max_blocks = max_size // BLOCK
         self._folder_blocks = max(1, min(MAX_FOLDER_BLOCKS, self._max_blocks // MIN_FOLDERS))
@@ -38,7 +39,7 @@ class Shelf:
         self._newest: str | None = None
 
     def put(self, label: str, data: bytes) -> str:
-        blocks = -(-len(data) // BLOCK) or 1
+        blocks = self.room_for(data) // BLOCK
         for _ in range(MAX_TRIES):
             try:
                 if folder := self._newest:
@@ -53,6 +54,27 @@ class Shelf:
             except FileNotFoundError:  # The folder was emptied and removed, or dropped, under us.
                 self._newest = None
         raise OSError(f"{self.root} keeps changing, so nothing can be stored in it")
+
+    @staticmethod
+    def room_for(data: bytes) -> int:
+        return _rounded(len(data))
+
+    def size(self) -> int:
+        """The room that its files take. Those that left a folder in the middle count until all have."""
+        folders = self._folders()
+        size = sum(map(self._blocks, folders[1:-1])) * BLOCK
+        for folder in {*folders[:1], *folders[-1:]}:
+            for name in self._files_in(folder):
+                with suppress(FileNotFoundError):
+                    size += _rounded((self.root / folder / name).stat().st_size)
+        return size
+
+    def sync(self, names: Sequence[str]) -> None:
+        """Make these survive a power cut, at less cost than one by one. Some may have left already."""
+        folders = sorted({name.partition("/")[0] for name in names})
+        for name in (*names, *(f"{folder}/{_TICKETS}" for folder in folders), *folders, ".", ".."):
+            with suppress(FileNotFoundError):
+                disk.sync_folder(self.root / name)  # It does for a file too.
 
     def names(self, *, newest_first: bool = False) -> Iterator[str]:
         """All that was stored before this call, oldest first, and nothing without what came before it.
@@ -125,7 +147,8 @@ class Shelf:
         os.close(disk.open_private(new / _TICKETS, os.O_WRONLY))
         if self._sync:
             disk.sync_folder(self.root)
-        self._drop_overflow(folders)
+        if self._on_overflow:
+            self._drop_overflow(folders, self._on_overflow)
 
     def _is_open(self, folder: str) -> bool:
         """Whether it has room. After a power cut, `tickets` can be shorter than the files say it must be."""
@@ -133,7 +156,7 @@ class Shelf:
         highest = max(map(_ticket, names), default=-1)
         return _TICKETS in names and highest < self._blocks(folder) < self._folder_blocks
 
-    def _drop_overflow(self, folders: list[str]) -> None:
+    def _drop_overflow(self, folders: list[str], on_overflow: Callable[[int], None]) -> None:
         sizes = [self._blocks(folder) for folder in folders]
         excess = sum(sizes) + self._folder_blocks - self._max_blocks
         for folder, size in zip(folders[:-1], sizes, strict=False):
@@ -141,7 +164,7 @@ class Shelf:
                 break
             names = self._files_in(folder)
             if dropped := sum(self.remove(f"{folder}/{name}") for name in names):
-                self._on_overflow(dropped)
+                on_overflow(dropped)
             self._remove_folder(folder)
             excess -= size
 
@@ -165,6 +188,10 @@ class Shelf:
             return (self.root / folder / _TICKETS).stat().st_size
         except (FileNotFoundError, NotADirectoryError):
             return 0
+
+
+def _rounded(size: int) -> int:
+    return (-(-size // BLOCK) or 1) * BLOCK
 
 
 def _ticket(name: str) -> int:

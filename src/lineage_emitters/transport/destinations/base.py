@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from typing import Generic, NamedTuple, TypeVar
 
 from lineage_emitters.config.openlineage import Transport
+from lineage_emitters.config.profiles import PLAIN, Profile
 from lineage_emitters.events.wire import Json
 from lineage_emitters.guard import describe
 from lineage_emitters.transport.forks import NoFork
@@ -26,6 +27,8 @@ class Destination(ABC, Generic[Client]):
     """Making one costs nothing. Its client is made on the sender's thread, when it is first needed."""
 
     max_lanes = 64
+    profile = Profile(PLAIN)
+    takes_shadows = False  # Only our collector does.
 
     def __init__(self, config: Transport, name: str) -> None:
         self.config = config

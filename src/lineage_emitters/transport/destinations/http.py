@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import re
 import time
 from email.utils import parsedate_to_datetime
 
 from lineage_emitters.config.openlineage import Transport
-from lineage_emitters.events.wire import Json
+from lineage_emitters.config.profiles import DATAHUB, Profile
+from lineage_emitters.events import datahub
+from lineage_emitters.events.wire import Json, to_bytes
 from lineage_emitters.redaction import public_url
 from lineage_emitters.transport.connection import Connection, NoAnswer, NoToken, Reply, full_url
 from lineage_emitters.transport.destinations.base import Check, Destination
@@ -20,14 +23,19 @@ _HINTS = {401: "check the API key", 403: "check the API key", 404: "check the UR
 
 
 class HttpDestination(Destination[Connection]):
-    def __init__(self, config: Transport) -> None:
+    def __init__(self, config: Transport, profile: Profile | None = None) -> None:
+        """`profile` is what the settings ask of every backend."""
         self._url = full_url(config["url"], str(config.get("endpoint") or DEFAULT_ENDPOINT))
         super().__init__(config, public_url(self._url))
+        self.profile = (profile or Profile()).for_transport(config, self.name)
 
     def _connect(self) -> Connection:
         return Connection(self.config, self._url, width=self.max_lanes)
 
     def _send(self, client: Connection, body: bytes, event: Json) -> Answer:
+        if self.profile.name == DATAHUB:  # Only now, so that a profile also cures what already waits.
+            datahub.adapt(adapted := json.loads(body), self.profile.lowercase)
+            body = to_bytes(adapted)
         try:
             return answer_of(client.request("POST", body))
         except NoAnswer as error:
@@ -42,7 +50,9 @@ class HttpDestination(Destination[Connection]):
         if reply.status == 404:
             return Check(None, "it answers, but with HTTP 404 to a GET. If events wait, check the URL's path")
         if 200 <= reply.status < 300 or reply.status in (400, 405, 422, 501):
-            return Check(True, "it answers")
+            return Check(
+                True, "it answers" + ", and has the datahub profile" * (self.profile.name == DATAHUB)
+            )
         return Check(False, answer_of(reply).reason)
 
 
