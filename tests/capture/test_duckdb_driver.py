@@ -272,3 +272,85 @@ def test_a_bug_of_ours_is_a_gap_and_the_statement_still_runs(shop, monkeypatch, 
         assert shop.execute(COPY).fetchall() == [(3,)]
     assert lines == ["gap internal_error"]
     assert problems.pop("trace a DuckDB statement") == 1
+
+
+@pytest.mark.parametrize("method", ["execute", "sql"])
+def test_a_connection_keeps_the_path_that_it_was_given_outside_the_run(shop, method):
+    shop.execute('CREATE SCHEMA "A mart"; CREATE TABLE "A mart".target (x INTEGER)')
+    for schema in ("a mart", "main"):
+        shop.execute(f'USE "{schema}"')
+        with recording.into(active := recording.Recording()):
+            getattr(shop, method)("INSERT INTO target SELECT * FROM target")
+        assert [each.dataset.name for each in active.lineage().writes] == [f"shop.{schema}.target"]
+
+
+def test_a_temporary_table_from_outside_the_run_is_not_taken_for_the_table_that_it_hides(shop):
+    shop.execute("CREATE TEMP TABLE orders AS SELECT 7 AS id")
+    with recorded() as lines:
+        shop.execute("INSERT INTO orders VALUES (8)")
+        shop.execute(COPY)
+    assert lines[:2] == ["writes target rows=2", "a <- ?"]
+
+    shop.execute("DROP TABLE orders")
+    shop.register("target", pandas.DataFrame({"a": [1]}))
+    with recorded() as lines:
+        shop.execute("SELECT 1").fetchall()
+        shop.unregister("target")
+        shop.execute(COPY)
+    assert lines == COPIED
+
+
+@pytest.mark.parametrize(("end", "expected"), [("rollback", []), ("commit", [*COPIED, "gap unobserved"])])
+def test_a_transaction_from_before_the_run_is_followed_to_its_end(shop, end, expected):
+    shop.begin()
+    with recorded() as lines:
+        shop.execute(COPY)
+        getattr(shop, end)()
+    assert lines == expected
+
+
+def test_a_connection_that_is_closed_without_a_commit_wrote_nothing(shop):
+    with recorded() as lines, duckdb.connect("shop.duckdb") as connection:
+        connection.begin()
+        connection.execute(COPY)
+    assert lines == []
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda connection: connection.sql("FROM orders").columns,
+        lambda connection: connection.sql(COPY),
+        lambda connection: connection.execute(COPY).fetchall(),
+        lambda connection: connection.commit() and None,
+        lambda connection: connection.cursor() and None,
+    ],
+)
+def test_asking_a_connection_what_it_was_left_with_changes_nothing(shop, call):
+    def outcome(block):
+        connection, seen = shop.cursor(), []
+        connection.begin()
+        connection.execute("FROM range(100000)").fetchone()
+        with block, connection:
+            for step in (call, lambda _: len(connection.fetchall()), lambda _: connection.commit() and None):
+                try:
+                    seen.append(step(connection))
+                except duckdb.Error as error:
+                    seen.append(type(error))
+        return seen
+
+    assert outcome(recorded()) == outcome(recording.into(None))
+
+
+def test_a_fork_is_a_gap_also_if_only_the_child_uses_the_driver(shop):
+    with recorded() as lines:
+        subprocess.run(["true"], preexec_fn=lambda: None)
+    assert lines == ["gap unobserved"]
+
+
+def test_a_table_has_no_count_if_a_write_that_could_not_be_placed_has_its_name(shop):
+    with recorded() as lines:
+        shop.execute("SET search_path = ?", ["main"])
+        shop.execute("INSERT INTO target VALUES (1, 1)")
+        shop.execute("INSERT INTO shop.main.target VALUES (1, 1)")
+    assert lines[0] == "writes target"

@@ -60,6 +60,7 @@ def test_a_script_says_who_ran_it_where_at_which_commit_and_what_it_did(tmp_path
     _, end = backend.events
     who, (table, model) = ev.run_facet(end, "lineageEmitters_principal"), end["outputs"]
     assert (end["run"]["runId"], ev.commit_of(end)) == (done.stdout.strip(), commit)
+    assert ev.author_of(end) == ("test", "Add the project")
     assert (who["user"], who["host"]) == (getpass.getuser(), socket.gethostname())
     assert end["job"]["facets"]["lineageEmitters_source"]["name"] == "script/hotfix"
     assert end["job"]["facets"]["sourceCodeLocation"]["path"] == "fix.py"

@@ -27,6 +27,11 @@ from lineage_emitters.sql.statements import Statement
 
 Counter = Callable[[Any], int | None]  # From what the driver returned to the rows that it wrote.
 
+_TRANSACTION = "SELECT txid_current()"
+_TEMPORARY = """
+SELECT table_name FROM duckdb_tables() WHERE temporary
+UNION ALL SELECT view_name FROM duckdb_views() WHERE temporary AND NOT internal"""
+
 
 class Driver:
     """The driver's own methods, and what we know of each of its connections."""
@@ -34,6 +39,7 @@ class Driver:
     def __init__(self, duckdb: ModuleType) -> None:
         self.error: type[Exception] = duckdb.Error
         self.execute = duckdb.DuckDBPyConnection.execute
+        self.sql = duckdb.DuckDBPyConnection.sql
         self.has_rowcount = int(duckdb.__version__.partition(".")[0]) >= 2
         self._cursor = duckdb.DuckDBPyConnection.cursor
         # Weak, or a connection that the user drops would keep its file locked.
@@ -46,16 +52,21 @@ class Driver:
     def share_instance(self, native: Any, cursor: Any) -> None:
         self._instances[cursor] = self.instance(native)
 
-    def connection(self, native: Any, recording: Recording) -> Connection:
+    def connection(self, native: Any, recording: Recording, *, is_new: bool = False) -> Connection:
         if native not in self._connections:
             reference = weakref.ref(native)
-            catalog = DuckDbCatalog(lambda sql: self._ask_aside(reference(), sql), self.instance(native))
-            self._connections[native] = Connection(catalog, recording)
+            catalog = DuckDbCatalog(lambda sql: self.ask_aside(reference(), sql), self.instance(native))
+            self._connections[native] = Connection(
+                catalog, recording, lambda: self._is_open(reference()), is_new=is_new
+            )
         connection = self._connections[native]
-        connection.recording, recording.saw_a_driver = recording, True
+        connection.work_for(recording)
         return connection
 
-    def _ask_aside(self, native: Any, sql: str) -> list[tuple[Any, ...]] | None:
+    def _is_open(self, native: Any) -> bool:
+        return native is not None and self.ask_aside(native, "SELECT 1") is not None
+
+    def ask_aside(self, native: Any, sql: str) -> list[tuple[Any, ...]] | None:
         """On a cursor, which in DuckDB is a connection of its own: the user's is left as it is."""
         try:
             with self._cursor(native) as cursor:
@@ -72,6 +83,7 @@ class Call:
         self._native = native
         self._recording = recording
         self.connection = driver.connection(native, recording)
+        recording.saw_a_driver = True
 
     def shield(self) -> AbstractContextManager[None]:
         return shielded("trace a DuckDB statement", self._recording.gaps)
@@ -119,6 +131,23 @@ class Call:
 
     def share_instance(self, cursor: Any) -> None:
         self._driver.share_instance(self._native, cursor)
+        self._driver.connection(cursor, self._recording, is_new=True)
+
+    def get_ready(self, *, is_execute: bool, query: Any) -> None:
+        """Ask a connection what it was left with, where that does no more to a result than the call will."""
+        driver = self._driver
+        if not (is_execute or driver.has_rowcount) and isinstance(query, str) and is_query(query):
+            return  # DuckDB 1 would cut short a result that is being read.
+        ask = driver.execute if is_execute else driver.sql
+        # An attached database can make the listing fail, and that would abort the user's transaction.
+        may_list = driver.ask_aside(self._native, _TEMPORARY) is not None
+        try:
+            ((first, path),) = ask(self._native, f"{_TRANSACTION}, current_setting('search_path')").fetchall()
+            ((second,),) = ask(self._native, _TRANSACTION).fetchall()
+            temporary = [name for (name,) in ask(self._native, _TEMPORARY).fetchall()] if may_list else []
+        except driver.error:  # It is closed, busy or aborted, and so the call can write nothing.
+            return
+        self.connection.learn(path, temporary, in_transaction=first == second)
 
     def statement(
         self, sql: str, run: Callable[[], Any], count: Counter | None = None, *, batched: bool = False
@@ -132,7 +161,7 @@ class Call:
         except BaseException:
             with self.shield():
                 if planned.control == COMMIT:
-                    self.connection.abandon()
+                    self.connection.roll_back()
                 elif batched and planned.statement.steps and not self.connection.in_transaction:
                     self._partly_run("executemany")
             raise
@@ -205,7 +234,7 @@ class Call:
     def _after_unknown_failure(self, plans: Sequence[Planned]) -> None:
         if any(planned.statement.steps or planned.control for planned in plans):
             self._partly_run("a script")
-            self.connection.abandon()
+            self.connection.roll_back()
             first, second = self._transaction_id(), self._transaction_id()
             if first == second:
                 self.connection.begin()
@@ -223,7 +252,7 @@ class Call:
     def _transaction_id(self) -> int | None:
         """None in an aborted transaction. Ask only where the user's last result is being discarded anyway."""
         try:
-            return int(self._driver.execute(self._native, "SELECT txid_current()").fetchall()[0][0])
+            return int(self._driver.execute(self._native, _TRANSACTION).fetchall()[0][0])
         except self._driver.error:
             return None
 

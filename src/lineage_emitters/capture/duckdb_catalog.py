@@ -30,9 +30,10 @@ class DuckDbCatalog:
         self._databases: dict[str, _Database] | None = None
         self._default: str | None = None
         self._columns: dict[TableName, Schema] = {}
+        self._views: dict[TableName, str] | None = None
 
     def forget(self) -> None:
-        self._databases = None
+        self._databases = self._views = None
         self._columns.clear()
 
     def search_path(self) -> Sequence[tuple[str | None, str | None]]:
@@ -72,6 +73,15 @@ class DuckDbCatalog:
         where = f"lower(database_name || '.' || schema_name || '.' || view_name) = {name}"
         rows = self._ask(f"SELECT sql FROM duckdb_views() WHERE {where}")
         return str(rows[0][0]).rstrip("; \n") if rows else None
+
+    def known_view(self, table: TableName | None) -> str | None:
+        """The same, from one listing of all views that lasts until `forget`."""
+        if self._views is None:
+            rows = self._ask(
+                "SELECT database_name, schema_name, view_name, sql FROM duckdb_views() WHERE NOT internal"
+            )
+            self._views = {TableName(*map(str.lower, row[:3])): row[3].rstrip("; \n") for row in rows or ()}
+        return self._views.get(table) if table else None
 
     def _describe(self, what: str) -> Schema | None:
         rows = self._ask(f"DESCRIBE {what}")

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterable
 
 import attrs
 
 from lineage_emitters.capture.duckdb_catalog import DuckDbCatalog
-from lineage_emitters.capture.recording import History, Recording
-from lineage_emitters.model import DatasetId, Schema
+from lineage_emitters.capture.history import History
+from lineage_emitters.capture.recording import Recording
+from lineage_emitters.model import DatasetId, GapKind, Schema
 from lineage_emitters.sql import text
+from lineage_emitters.sql.catalog import Place, Relation
 from lineage_emitters.sql.dialect import Dialect
+from lineage_emitters.sql.ledger import Executed
 from lineage_emitters.sql.session import Session
 from lineage_emitters.sql.statements import Action, Statement, Step
+from lineage_emitters.sql.tables import LOST
+from lineage_emitters.sql.views import Views, defined_by
 
 DIALECT = "duckdb"
 MAX_CACHED_TEXT = 20_000
@@ -48,9 +54,23 @@ def is_query(sql: str) -> bool:
     return bool(_QUERY.fullmatch(first)) or (first == "with" and not _MAY_WRITE.search(sql))
 
 
+def _places(path: str, database: str | None) -> tuple[Place, ...]:
+    """From the `search_path` setting, which quotes only the names that hold a comma or a dot."""
+    if '"' in path:
+        return (LOST,)
+    entries = (each.rpartition(".") for each in path.lower().split(",") if each)
+    return tuple((own or database, schema) for own, _, schema in entries)
+
+
 class Connection:
-    def __init__(self, catalog: DuckDbCatalog, recording: Recording) -> None:
+    def __init__(
+        self, catalog: DuckDbCatalog, recording: Recording, is_open: Callable[[], bool], *, is_new: bool
+    ) -> None:
+        """`is_new`: we have seen all that the connection has done."""
         self.recording = recording
+        self.is_unsure = not is_new  # Of its search path, its temporary tables and its transaction.
+        self._is_open = is_open
+        self._began_unseen = False
         self._catalog = catalog
         self._session = Session(Dialect(DIALECT), catalog)
         self._pending: History | None = None  # None: no transaction is open.
@@ -60,6 +80,28 @@ class Connection:
     @property
     def in_transaction(self) -> bool:
         return self._pending is not None
+
+    def work_for(self, recording: Recording) -> None:
+        self.is_unsure |= recording is not self.recording and not self.in_transaction
+        self.recording = recording
+
+    def learn(self, path: str, temporary: Iterable[str], *, in_transaction: bool) -> None:
+        """The connection has said what it was left with, outside the run."""
+        self._refresh()
+        tables, names = self._session.tables, {name.lower() for name in temporary}
+        tables.path = _places(path, self._catalog.search_path()[0][0])
+        tables.objects &= names
+        known = {each.dataset: each for each in tables.temporary()}
+        for relation in map(tables.scratch, names - tables.objects):
+            if not known.pop(relation.dataset, None):
+                tables.define(relation, None)
+        for relation in known.values():
+            tables.drop(relation)
+        tables.commit()
+        self._plans.clear()
+        self.is_unsure = False
+        if in_transaction:
+            self.begin(is_unseen=True)
 
     def plan(self, sql: str) -> Planned:
         """Analyse a statement before it runs, while its inputs are still as it will find them."""
@@ -76,7 +118,7 @@ class Connection:
             return Planned(Statement(), first)
         if not self.recording.admits(writes=not is_query(sql)):
             return Planned(Statement())
-        statement = self._session.analyse(sql)
+        statement = Views(self._session.tables, self._view).traced(self._session.analyse(sql))
         returning = "returning" in sql.lower() and any(
             t[0].lower() == "returning" for t in text.tokens(sql, DIALECT)
         )
@@ -98,7 +140,7 @@ class Connection:
         elif planned.control == COMMIT:
             self.commit()
         elif planned.control == ROLLBACK:
-            self.abandon()
+            self.roll_back()
         elif planned.control or not statement.is_repeatable:
             self._session.apply(statement)
             self.recording.version += 1
@@ -111,34 +153,56 @@ class Connection:
             if step.target.location:  # Now, since the file is written whatever becomes of the transaction.
                 self._describe_file(step)
         if self._pending is None:
-            self._record(statement, rows)
+            self._record([Executed(statement, rows)])
             self._session.tables.commit()
         else:
             self._pending.add(statement, rows)
 
-    def begin(self) -> None:
+    def begin(self, *, is_unseen: bool = False) -> None:
         if self._pending is None:
-            self._pending = History()
+            self._pending, self._began_unseen = History(), is_unseen
             self.recording.open_transactions.add(self)
 
     def commit(self) -> None:
-        for executed in self._end():
-            self._record(executed.statement, executed.rows)
+        if self.in_transaction and self._began_unseen:
+            self.recording.miss(GapKind.UNOBSERVED, "it committed a transaction from before the run")
+            self.recording.version += 1
+        self._record(list(self._end()))
         self._session.tables.commit()
 
-    def abandon(self) -> None:
-        """What was read was still read, and files are not transactional; all else is undone."""
-        for executed in self._end():
-            if all(step.target.location for step in executed.statement.steps):
-                self.recording.add(executed.statement, executed.rows, {})
+    def abandon(self, recording: Recording, /) -> None:
+        if self._pending and self._is_open():
+            for executed in self._pending:
+                if not all(step.target.location for step in executed.statement.steps):
+                    recording.doubt(executed.statement, "a transaction was still open when the run ended")
+        self.roll_back()
+        self.is_unsure = True
+
+    def roll_back(self) -> None:
+        self.recording.add_undone(self._end(), dialect=DIALECT)
         self._session.tables.rollback()
         self._plans.clear()
 
     def shadow(self, name: str, *, present: bool) -> None:
         """A DataFrame was registered, and hides any table of its name; or was unregistered."""
-        objects = self._session.tables.objects
-        (objects.add if present else objects.discard)(name.lower())
+        tables, name = self._session.tables, name.lower()
+        if (learnt := tables.scratch(name)).exists and learnt.schema is None:  # Registered outside the run.
+            tables.drop(learnt)
+            if not self.in_transaction:
+                tables.commit()
+        (tables.objects.add if present else tables.objects.discard)(name)
         self._plans.clear()
+
+    def _view(self, view: Relation) -> Statement | None:
+        tables, name = self._session.tables, view.table
+        if name is None or tables.has_changed(view) or (sql := self._catalog.known_view(name)) is None:
+            return None
+        # DuckDB looks for a view's tables beside the view first.
+        path, tables.path = tables.path, ((name.database, name.schema), *tables.search_path())
+        try:
+            return defined_by(view, sql, self._session.analyse(sql))
+        finally:
+            tables.path = path
 
     def _describe_file(self, step: Step) -> None:
         """Its types are read back from it, unless it cannot be read, or reads as other columns."""
@@ -163,11 +227,12 @@ class Connection:
             self._plans.clear()
             self._catalog.forget()
 
-    def _record(self, statement: Statement, rows: int | None) -> None:
+    def _record(self, executed: list[Executed]) -> None:
         self._refresh()
         schemas: dict[DatasetId, Schema | None] = {
             step.target.dataset: step.target.current_schema(self._catalog)
-            for step in statement.steps
+            for each in executed
+            for step in each.statement.steps
             if step.target.table and step.action is not Action.DROP
         }
-        self.recording.add(statement, rows, schemas)
+        self.recording.add_all(executed, schemas, dialect=DIALECT)

@@ -23,6 +23,8 @@ from lineage_emitters.sql.text import quoted
 
 _inside = threading.local()  # The driver calls its own methods, and a Python UDF may call it back.
 _watched: set[ModuleType] = set()
+_LAZY = ("sql", "query", "from_query")
+_WITHOUT_SQL = ("cursor", "duplicate", "register", "unregister")
 
 
 @attrs.frozen
@@ -81,6 +83,21 @@ def _install(duckdb: ModuleType) -> None:
         _wrap(driver, duckdb.DuckDBPyRelation, name, handler, _connection_of_relation)
     for name in ("insert", "update", "query"):
         _wrap(driver, duckdb.DuckDBPyRelation, name, lambda _, invocation: invocation.run(), lambda _: None)
+    vars(duckdb)["connect"] = _connect(driver, duckdb.connect)
+
+
+def _connect(driver: Driver, original: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(original)
+    def connect(*arguments: Any, **keywords: Any) -> Any:
+        native = original(*arguments, **keywords)
+        if active := recording.current():
+            with shielded("trace a DuckDB statement", active.gaps):
+                is_default = str(arguments[0] if arguments else keywords.get("database")) == ":default:"
+                driver.connection(native, active, is_new=not is_default)
+        return native
+
+    connect.__module__, connect.__qualname__ = "duckdb", "connect"
+    return connect
 
 
 def _wrap(
@@ -104,6 +121,9 @@ def _wrap(
             with shielded("trace a DuckDB statement", active.gaps):
                 if (native := connection_of(invocation)) is not None:
                     call = Call(driver, native, active)
+                    if call.connection.is_unsure and name not in _WITHOUT_SQL:
+                        query = invocation.argument(0, "query") if name in _LAZY else None
+                        call.get_ready(is_execute=name.startswith("execute"), query=query)
                 elif name != "query" or not is_query(invocation.argument(1, "sql_query")):
                     _unseen(active, f"a relation's {name}()")
             return handler(call, invocation) if call else invocation.run()
@@ -195,7 +215,7 @@ def _registering(*, present: bool) -> Handler:
 _CONNECTION_HANDLERS: dict[str, Handler] = {
     "execute": _script(Call.count_of_execute),
     "executemany": _executemany,
-    **dict.fromkeys(("sql", "query", "from_query"), _script(Call.count_of_sql)),
+    **dict.fromkeys(_LAZY, _script(Call.count_of_sql)),
     "begin": _as_sql(lambda _: "BEGIN"),
     "commit": _as_sql(lambda _: "COMMIT"),
     "rollback": _as_sql(lambda _: "ROLLBACK"),

@@ -115,6 +115,21 @@ CREATE OR REPLACE TABLE t AS SELECT id + 1 AS next FROM t;
 --> writes t CREATE rows=3
 -->   next <- orders.id TRANSFORMATION
 
+-- # a table from before the run is renamed, through a second name
+ALTER TABLE target RENAME TO between_names;
+ALTER TABLE between_names RENAME TO goal;
+--> reads target
+--> writes target DROP
+--> writes goal RENAME from target
+-->   a <- target.a
+-->   b <- target.b
+
+-- # a renamed column of a table from before the run comes from its old name
+ALTER TABLE target RENAME COLUMN a TO c;
+--> reads target
+--> writes target ALTER
+-->   c <- target.a
+
 -- # edges follow a renamed column
 CREATE TABLE t AS SELECT id, amount FROM orders;
 ALTER TABLE t DROP COLUMN id;
@@ -133,9 +148,10 @@ ROLLBACK;
 -->   person <- people.person
 -->   City <- people.City
 
--- # a transaction that is never committed wrote nothing
+-- # a transaction that is still open at the end is no output
 BEGIN;
 DELETE FROM orders;
+--> gap unknown_outcome
 
 -- # files, written and read in each way
 COPY (SELECT id, person FROM orders) TO 'parted' (FORMAT parquet, PARTITION_BY (person));
@@ -244,7 +260,32 @@ INSERT INTO target (a) SELECT * FROM orders;
 --> writes orders CREATE
 -->   other_id <- nothing
 --> writes target rows=1
--->   a <- orders.other_id
+-->   a <- nothing
+
+-- # a view stays an input, and its edges lead to its tables
+CREATE VIEW big(n, who) AS SELECT amount * 2, person FROM orders WHERE id > 1;
+CREATE SCHEMA other;
+CREATE TABLE other.people AS SELECT 1 AS person, 7 AS age;
+SET schema = 'other';
+CREATE VIEW v AS SELECT n, age FROM main.big JOIN people ON who = person;
+SET schema = 'main';
+INSERT INTO target SELECT * FROM other.v;
+--> reads big, orders, people, v
+--> writes big CREATE
+-->   n <- orders.amount TRANSFORMATION
+-->   who <- orders.person
+-->   * <- orders.id FILTER
+--> writes people CREATE rows=1
+-->   person <- nothing
+-->   age <- nothing
+--> writes v CREATE
+-->   n <- big.n
+-->   age <- people.age
+-->   * <- big.who JOIN, people.person JOIN
+--> writes target rows=1
+-->   a <- orders.amount TRANSFORMATION
+-->   b <- people.age
+-->   * <- orders.id FILTER, orders.person JOIN, people.person JOIN
 
 -- # copying a database is a gap, not a file
 ATTACH ':memory:' AS other;
