@@ -5,6 +5,7 @@ No hook may raise: an exception in one listener stops the listeners after it.
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from airflow.listeners import hookimpl
 from airflow.plugins_manager import AirflowPlugin
 
 from lineage_emitters.guard import shielded
+from lineage_emitters_airflow import compat, macros
 
 if TYPE_CHECKING:
     from lineage_emitters_airflow.reporter import Reporter
@@ -26,17 +28,19 @@ def _report(call: Callable[[Reporter], None]) -> None:
 
 
 class Listener:
+    _is_a_task = False  # On Airflow 2, the supervisor of a task announces itself, and then a job.
+
     @hookimpl
     def on_starting(self, component: Any) -> None:
-        _report(lambda reporter: reporter.process_started())
+        _report(lambda reporter: reporter.process_started(component))
         # Also while the official provider reports the runs.
-        with shielded("start the scheduler's heartbeat"):
-            from lineage_emitters_airflow import compat
+        with shielded("start the scheduler's threads"):
+            if not compat.is_a_job(component):
+                self._is_a_task = True
+            elif not self._is_a_task:
+                from lineage_emitters_airflow.scheduler import serve_if_scheduler
 
-            if compat.is_a_job(component):
-                from lineage_emitters_airflow.scheduler import beat_if_scheduler
-
-                beat_if_scheduler(component)
+                serve_if_scheduler(component)
 
     @hookimpl
     def before_stopping(self, component: Any) -> None:
@@ -60,20 +64,28 @@ class Listener:
 
     @hookimpl
     def on_task_instance_success(self, previous_state: Any, task_instance: Any) -> None:
-        _report(lambda reporter: reporter.task_ended(task_instance, error=None))
+        _report(lambda reporter: reporter.task_ended(task_instance, "success"))
 
     @hookimpl(optionalhook=True)  # Only Airflow 3.2 and later have it.
     def on_task_instance_skipped(self, previous_state: Any, task_instance: Any) -> None:
-        _report(lambda reporter: reporter.task_ended(task_instance, error=None, skipped=True))
+        _report(lambda reporter: reporter.task_ended(task_instance, "skipped"))
 
     @hookimpl
     def on_task_instance_failed(self, previous_state: Any, task_instance: Any, error: Any) -> None:
-        _report(lambda reporter: reporter.task_ended(task_instance, error=error or "failed"))
+        _report(lambda reporter: reporter.task_ended(task_instance, "failed", error or "failed"))
 
 
 class LineageEmittersPlugin(AirflowPlugin):  # type: ignore[misc]
     name = "lineage_emitters"
     listeners = [Listener()]  # noqa: RUF012  Airflow's interface.
+    macros = macros.ALL
+
+
+def _stand_in_for_the_providers_macros() -> None:
+    """A disabled provider offers none, so DAGs that use them would fail. An active one replaces these."""
+    home, name = importlib.import_module(compat.MACROS), "OpenLineageProviderPlugin"
+    if not hasattr(home, name):
+        setattr(home, name, macros)
 
 
 def _let_triggers_end_tasks() -> None:
@@ -86,5 +98,7 @@ def _let_triggers_end_tasks() -> None:
     )
 
 
+with shielded("offer the provider's macros"):
+    _stand_in_for_the_providers_macros()
 with shielded("let triggers end tasks"):
     _let_triggers_end_tasks()
