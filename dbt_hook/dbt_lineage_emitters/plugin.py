@@ -10,8 +10,8 @@ from dbt.plugins import dbtPlugin
 from dbt.plugins.manager import dbt_hook
 
 VARIABLE = "LINEAGE_EMITTERS_DBT"
+KEY = "lineage_emitters"
 _COMMANDS = {"build", "run", "seed", "snapshot", "test", "retry", "clone", "run-operation", "freshness"}
-_KEY = "lineage_emitters"
 
 
 class LineageEmitters(dbtPlugin):  # type: ignore[misc]
@@ -21,33 +21,38 @@ class LineageEmitters(dbtPlugin):  # type: ignore[misc]
         objects = getattr(context, "obj", None) or {}
         if getattr(objects.get("flags"), "WHICH", None) not in _COMMANDS:
             return
-        switch = os.environ.get(VARIABLE, "").strip() or _var(objects)
-        if switch is None or switch is False or switch == "0":
+        var: dict[str, Any] = {}
+        for given in (scope[KEY] for scope in scopes(objects) if scope.get(KEY) is not None):
+            var |= given if isinstance(given, dict) else {"enabled": given}
+        switch = os.environ.get(VARIABLE, "").strip() or var.get("enabled", bool(var))
+        if switch is False or str(switch).lower() in ("0", "false"):
             return
 
         from lineage_emitters.guard import shielded
 
         with shielded("start the dbt hook"):
-            from dbt_lineage_emitters.invocation import attach
+            from dbt_lineage_emitters import options
 
-            if _KEY not in objects:  # `dbt retry` builds the plugins twice.
-                objects[_KEY] = attach(context, switch)
-            self._invocation = objects[_KEY]
+            if KEY not in objects:  # `dbt retry` builds the plugins twice.
+                objects[KEY] = None
+                if (chosen := options.read(var, objects["profile"])).enabled:
+                    from dbt_lineage_emitters.invocation import attach
+
+                    objects[KEY] = attach(context, chosen)
+            self._invocation = objects[KEY]
 
     @dbt_hook
     def get_manifest_artifacts(self, manifest: Any) -> dict[str, Any]:
         """Under `dbt retry`, this is the only way to the manifest."""
         if self._invocation:
-            self._invocation.manifest = manifest
+            self._invocation.parsed = manifest
         return {}
 
 
-def _var(objects: dict[str, Any]) -> object:
-    """`--vars` beats the project's own section of `vars`, which beats the global one, as for any var."""
+def scopes(objects: dict[str, Any]) -> list[dict[str, Any]]:
+    """The vars, weakest first: the global ones, the project's own section, and `--vars`."""
     project = objects.get("project")
-    declared = getattr(getattr(project, "vars", None), "vars", None) or {}
-    given = getattr(objects.get("flags"), "VARS", None)
-    for variables in (given, declared.get(getattr(project, "project_name", None)), declared):
-        if isinstance(variables, dict) and (value := variables.get(_KEY)) is not None:
-            return value.get("enabled", "") if isinstance(value, dict) else value
-    return None
+    declared = dict(getattr(getattr(project, "vars", None), "vars", None) or {})
+    own = declared.pop(getattr(project, "project_name", None), None)
+    given = getattr(objects["flags"], "VARS", None)
+    return [each for each in (declared, own, given) if isinstance(each, dict)]

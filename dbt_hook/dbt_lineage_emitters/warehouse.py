@@ -1,114 +1,262 @@
-"""Live schemas and row counts, through the connection settings of dbt's own adapter.
+"""Live schemas and row counts, with the connection settings of dbt's own adapter.
 
-Use it only once a node has finished. Before that, one failing query of ours would abort the node's
-transaction and fail the user's model.
+Never on a connection that dbt is using: one failing query of ours would abort its transaction, and fail
+the user's model.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any, Protocol
+import contextvars
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from functools import cached_property
+from typing import Any, TypeVar
 
-from dbt.adapters.factory import FACTORY
+from dbt.adapters.contracts.connection import Connection, ConnectionState
 from dbt_common.exceptions import DbtRuntimeError
 
+from dbt_lineage_emitters.adapters import target_of
+from dbt_lineage_emitters.catalog import Tables
+from dbt_lineage_emitters.manifest import Manifest
 from lineage_emitters import naming
 from lineage_emitters.capture.duckdb_catalog import DuckDbCatalog
-from lineage_emitters.model import DatasetId, Field, Gap, GapKind, Schema
-from lineage_emitters.sql.catalog import Catalog, Relation, TableName
-from lineage_emitters.sql.dialect import Dialect
+from lineage_emitters.guard import shielded
+from lineage_emitters.model import DatasetId, Field, Schema
+from lineage_emitters.sql.catalog import Place, Relation, TableName
 
-_DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "glue": "spark"}  # Where sqlglot has another name.
+QUERY_SECONDS = 5  # On Postgres.
+IDLE_SECONDS = 30.0  # After this, a firewall may have dropped our connection without a word.
+PAUSE_SECONDS = 30.0  # After a failure to connect, which may have been slow.
+ASIDE_SECONDS = 30.0
+
+_NAME = "lineage_emitters"
 _POSTGRES_COLUMNS = """
-    SELECT attname, format_type(atttypid, atttypmod)
+    SELECT attname, pg_catalog.format_type(atttypid, atttypmod)
     FROM pg_catalog.pg_attribute
     JOIN pg_catalog.pg_class ON pg_class.oid = attrelid
     JOIN pg_catalog.pg_namespace ON pg_namespace.oid = relnamespace
     WHERE nspname = %s AND relname = %s AND attnum > 0 AND NOT attisdropped
     ORDER BY attnum
 """
+_T = TypeVar("_T")
+_Rows = list[tuple[Any, ...]]
 
 
-class LiveCatalog(Catalog, Protocol):
-    def count(self, relation: Relation) -> int | None:
-        """The rows of a table, where asking is free."""
+def tables_of(adapter: Any, manifest: Manifest, *, count_rows: bool | None, main: threading.Thread) -> Tables:
+    """`count_rows`: whether `count(*)` may be run. None: only where nobody bills for it."""
+    if (kind := adapter.config.credentials.type) == "duckdb":
+        return _DuckDb(adapter, may_count=count_rows is not False)
+    if kind == "postgres":
+        return _Postgres(adapter, may_count=count_rows is not False)
+    return _AnyAdapter(adapter, manifest, main, may_count=bool(count_rows))
 
 
-class Warehouse:
-    def __init__(self, credentials: Any) -> None:
-        self._credentials = credentials
-        self.dialect = Dialect.nearest(_DIALECTS.get(credentials.type, credentials.type))
-        self.gaps: tuple[Gap, ...] = ()
-        if credentials.type not in ("duckdb", "postgres"):
-            message = f"names from the {credentials.type} adapter may differ from those that other tools use"
-            self.gaps = (Gap(GapKind.UNSUPPORTED, message),)
-
-    @contextmanager
-    def catalog(self) -> Iterator[LiveCatalog]:
-        adapter = FACTORY.lookup_adapter(self._credentials.type)
-        with adapter.connection_named("lineage_emitters"):
-            if self._credentials.type == "duckdb":
-                yield DuckDbCatalog(lambda sql: _ask_duckdb(adapter, sql), instance="dbt")
-            else:
-                yield _AdapterCatalog(adapter, self._credentials)
+def _quoted(parts: Sequence[str | None]) -> str:
+    return ".".join('"' + part.replace('"', '""') + '"' for part in parts if part)
 
 
-def _cursor(adapter: Any) -> Any:
-    """The driver's own cursor, which keeps our queries out of dbt's log."""
-    return adapter.connections.get_thread_connection().handle.cursor()
-
-
-def _ask_duckdb(adapter: Any, sql: str) -> list[tuple[Any, ...]] | None:
-    import duckdb
-
-    cursor = _cursor(adapter)
-    try:
-        return list(cursor.execute(sql).fetchall())
-    except (duckdb.Error, DbtRuntimeError):
-        return None
-
-
-class _AdapterCatalog:
-    sees_every_table = False
-
-    def __init__(self, adapter: Any, credentials: Any) -> None:
+class _Live(Tables):
+    def __init__(self, adapter: Any, *, may_count: bool) -> None:
+        self._credentials = adapter.config.credentials
+        super().__init__(target_of(self._credentials.type, self._credentials))
         self._adapter = adapter
-        self._credentials = credentials
-        self._columns: dict[TableName, Schema | None] = {}
-        place = next(
-            (str(value) for key in ("host", "account") if (value := getattr(credentials, key, None))), ""
-        )
-        self._namespace = naming.server(credentials.type, place, getattr(credentials, "port", None))
+        self._may_count = may_count
 
-    def search_path(self) -> Sequence[tuple[str | None, str | None]]:
-        return [(self._credentials.database, None)]
+    def _connect(self) -> Any:
+        """The driver's own handle. dbt does not know of it, so its queries stay out of dbt's log."""
+        connection = Connection(
+            type=self.target.adapter,
+            name=_NAME,
+            state=ConnectionState.INIT,
+            credentials=self._credentials,
+        )
+        return self._adapter.connections.open(connection).handle
+
+
+class _DuckDb(_Live):
+    sees_every_table = True
+    _listed: DuckDbCatalog | None = None
+
+    def ask(self, table: TableName) -> Schema | None:
+        """Binding a query costs a fraction of running DESCRIBE. A remote DuckDB can only run."""
+        if getattr(self._credentials, "remote", None):
+            return DuckDbCatalog(self._query, instance="dbt").columns(table)
+
+        def bound(cursor: Any) -> Schema:
+            query = cursor.sql(f"SELECT * FROM {_quoted(table)}")
+            return tuple(map(Field, query.columns, map(str, query.types)))
+
+        return self._with_cursor(bound)
+
+    def name(self, table: TableName) -> DatasetId | None:
+        dataset = self._catalog.dataset(table)
+        if dataset is None and getattr(self._credentials, "is_motherduck", False) and table.database:
+            dataset = naming.motherduck_table(table.database, *table[1:])
+        return dataset and self.target.concealed(dataset)
+
+    def search_path(self) -> Sequence[Place]:
+        return self._catalog.search_path()
 
     def default_schema(self, database: str) -> str | None:
-        return None
-
-    def dataset(self, table: TableName) -> DatasetId | None:
-        return naming.table(self._namespace, *table) if table.schema else None
-
-    def columns(self, table: TableName) -> Schema | None:
-        if table not in self._columns:
-            self._columns[table] = None
-            with suppress(DbtRuntimeError):  # A catalog that denies us becomes a gap.
-                self._columns[table] = tuple(Field(*column) for column in self._ask(table)) or None
-        return self._columns[table]
+        return self._catalog.default_schema(database)
 
     def file_columns(self, locations: Sequence[str], reader: str) -> Schema | None:
-        return None
+        return self._catalog.file_columns(locations, reader)
 
     def count(self, relation: Relation) -> int | None:
+        return self._catalog.count(relation) if self._may_count else None
+
+    def view_definition(self, view: Relation) -> str | None:
+        return self._catalog.view_definition(view)
+
+    def forget(self) -> None:
+        super().forget()
+        self._listed = None
+
+    @property
+    def _catalog(self) -> DuckDbCatalog:
+        """Other threads get it only once it has listed the databases."""
+        catalog = self._listed or DuckDbCatalog(self._query, instance="dbt")
+        if catalog.search_path()[0][0]:
+            self._listed = catalog
+        return catalog
+
+    def _query(self, sql: str) -> _Rows | None:
+        return self._with_cursor(lambda cursor: list(cursor.execute(sql).fetchall()))
+
+    def _with_cursor(self, work: Callable[[Any], _T]) -> _T | None:
+        """No handle is kept: with `keep_open: false` it would hold the lock on the file."""
+        import duckdb
+
+        with suppress(duckdb.Error, DbtRuntimeError), closing(self._connect()) as handle:
+            return work(handle.cursor())
         return None
 
-    def _ask(self, table: TableName) -> Sequence[tuple[str, str]]:
-        if self._credentials.type == "postgres":
-            with _cursor(self._adapter) as cursor:
-                cursor.execute(_POSTGRES_COLUMNS, (table.schema, table.name))
-                return list(cursor.fetchall())
-        relation = self._adapter.Relation.create(
-            database=table.database, schema=table.schema, identifier=table.name
+
+class _Postgres(_Live):
+    sees_every_table = True
+
+    def __init__(self, adapter: Any, *, may_count: bool) -> None:
+        super().__init__(adapter, may_count=may_count)
+        self._lock = threading.Lock()
+        self._handle: Any = None
+        self._used = self._pause_until = 0.0
+        self._path: Sequence[Place] | None = None
+
+    def ask(self, table: TableName) -> Schema | None:
+        rows = self._query(_POSTGRES_COLUMNS, (table.schema, table.name))
+        return tuple(Field(*row) for row in rows) or None
+
+    def search_path(self) -> Sequence[Place]:
+        if self._path is None and (rows := self._query("SELECT pg_catalog.current_schemas(false)::text[]")):
+            self._path = [(self.target.database, schema) for schema in rows[0][0]]
+        return self._path or super().search_path()
+
+    def count(self, relation: Relation) -> int | None:
+        if not (self._may_count and relation.table):
+            return None
+        return next(
+            (int(row[0]) for row in self._query(f"SELECT count(*) FROM {_quoted(relation.table[1:])}")), None
         )
-        return [(column.name, column.dtype) for column in self._adapter.get_columns_in_relation(relation)]
+
+    def view_definition(self, view: Relation) -> str | None:
+        name = _quoted(view.table[1:]) if view.table else None
+        rows = self._query("SELECT pg_catalog.pg_get_viewdef(pg_catalog.to_regclass(%s))", (name,))
+        return rows[0][0] if rows else None
+
+    def close(self) -> None:
+        handle, self._handle = self._handle, None
+        if handle:
+            handle.close()
+
+    def _query(self, sql: str, parameters: Sequence[object] | None = None) -> _Rows:
+        """A hook may have ended our session, so a connection that turns out dead is replaced once."""
+        with self._lock:
+            for _ in range(2):
+                if (handle := self._open()) is None:
+                    break
+                with suppress(handle.Error), handle.cursor() as cursor:
+                    # LOCAL, since a pooler hands the session on to others.
+                    cursor.execute(f"SET LOCAL statement_timeout = '{QUERY_SECONDS}s'; {sql}", parameters)
+                    return list(cursor.fetchall())
+                if not handle.closed:
+                    break
+        return []
+
+    def _open(self) -> Any:
+        now = time.monotonic()
+        if self._handle and (self._handle.closed or now - self._used > IDLE_SECONDS):
+            self.close()
+        if self._handle is None and now >= self._pause_until:
+            with shielded("connect to Postgres for the columns of tables"):
+                handle = self._connect()
+                handle.commit()  # It keeps the profile's `role`.
+                handle.autocommit = True
+                self._handle = handle
+            self._pause_until = 0.0 if self._handle else time.monotonic() + PAUSE_SECONDS
+        self._used = now
+        return self._handle
+
+
+class _AnyAdapter(_Live):
+    """Through the methods that every adapter has."""
+
+    def __init__(self, adapter: Any, manifest: Manifest, main: threading.Thread, *, may_count: bool) -> None:
+        super().__init__(adapter, may_count=may_count)
+        self._manifest = manifest
+        self._main = main
+
+    def ask(self, table: TableName) -> Schema | None:
+        columns = self._connected(lambda: self._adapter.get_columns_in_relation(self._relation(table)))
+        # Elsewhere `data_type` makes up a length for text; on BigQuery only it has a struct's fields.
+        key = "data_type" if self.target.adapter == "bigquery" else "dtype"
+        return tuple(Field(each.name, str(getattr(each, key)) or None) for each in columns or ()) or None
+
+    def count(self, relation: Relation) -> int | None:
+        if not (self._may_count and relation.table):
+            return None
+        sql = f"select count(*) from {self._relation(relation.table)}"
+        return self._connected(lambda: int(self._adapter.execute(sql, fetch=True)[1].rows[0][0]))
+
+    def _relation(self, table: TableName) -> Any:
+        if raw := self._declared.get(table):
+            return self._adapter.Relation.create_from(self._adapter.config, raw)
+        quoting = dict.fromkeys(("database", "schema", "identifier"), True)
+        return self._adapter.Relation.create(*table, quote_policy=quoting)
+
+    @cached_property
+    def _declared(self) -> dict[TableName, Any]:
+        """The project's own spelling, for engines that mind a case which lineage folds away."""
+        if self.target.dialect.family != "tsql":
+            return {}
+        found = {}
+        for node in self._manifest.all_of("nodes", "sources"):
+            parts = node.text("database"), node.text("schema"), node.text("identifier") or node.text("alias")
+            if node.relation:
+                database, schema, name = ((part or "").lower() for part in parts)
+                found[TableName(database, schema, name)] = node.raw
+        return found
+
+    def _connected(self, work: Callable[[], _T]) -> _T | None:
+        """dbt has a connection for each thread. A worker's is free between nodes; a hook's is not."""
+        answers: list[_T] = []
+
+        def attempt() -> None:
+            with (
+                shielded("ask the warehouse about a table"),
+                suppress(DbtRuntimeError),  # A table that is gone, or denied to us, becomes a gap.
+                self._adapter.connection_named(_NAME),
+            ):
+                answers.append(work())
+
+        held = self._adapter.connections.get_if_exists()
+        is_taken = held and held.name != _NAME and held.state != ConnectionState.CLOSED
+        if is_taken and threading.current_thread() is self._main:
+            aside = threading.Thread(target=contextvars.copy_context().run, args=(attempt,), daemon=True)
+            aside.start()
+            aside.join(ASIDE_SECONDS)
+        else:
+            attempt()
+        return answers[0] if answers else None

@@ -1,0 +1,2 @@
+name: dbt_quack
+config-version: 2

@@ -1,0 +1,2 @@
+{{ config(post_hook=after_commit("select nope")) }}
+select id from {{ ref('orders') }}

@@ -1,0 +1,1 @@
+select {{ 1 / 0 if execute }} from {{ ref('orders') }}

@@ -1,0 +1,1 @@
+select order_id from {{ ref('staged') }} where amount < 0

@@ -1,0 +1,2 @@
+{{ config(tags='broken') }}
+select * from {{ ref('appended') }} where amount > 80
