@@ -42,12 +42,6 @@
       <version>2.12.18</version>
       <scope>provided</scope>
     </dependency>
-    <dependency>
-      <groupId>com.fasterxml.jackson.core</groupId>
-      <artifactId>jackson-databind</artifactId>
-      <version>2.15.2</version>
-      <scope>provided</scope>
-    </dependency>
   </dependencies>
 
   <build>

@@ -1,223 +1,212 @@
-"""One application's facts as runs: one for the application, and one for each command that writes."""
+"""One application's facts as runs: its own, and one for each command or stream that changes something."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
-from datetime import datetime, timezone
-from pathlib import Path
-from typing import Any
+from datetime import datetime, timedelta
 
 import attrs
 
-from lineage_emitters import naming
-from lineage_emitters.config import DEFAULT_NAMESPACE
-from lineage_emitters.context.code import find_checkout
-from lineage_emitters.context.runs import find_parent, new_run_id
-from lineage_emitters.emitter import Emitter
-from lineage_emitters.guard import shielded
-from lineage_emitters.model import CodeVersion, Engine, Failure, Gap, GapKind, Job, Lineage, Read, Run, State
-from lineage_emitters_spark import commands, datasets
-from lineage_emitters_spark.outcomes import judge
-from lineage_emitters_spark.plans import Plan
+from lineage_emitters.model import GapKind, Lineage, Run, State
+from lineage_emitters_spark import commands, effects, jobs, official_names, outcomes
+from lineage_emitters_spark.conf import progress_every
+from lineage_emitters_spark.datasets import Tables
+from lineage_emitters_spark.identity import application_run, child_run
+from lineage_emitters_spark.inputs import Inputs
+from lineage_emitters_spark.ledger import Ledger
+from lineage_emitters_spark.outcomes import Outcome
+from lineage_emitters_spark.queries import MAX_INNER, Fact, OpenQueries, Query, time_of
+from lineage_emitters_spark.reporter import Reporter
+from lineage_emitters_spark.seals import Seals
+from lineage_emitters_spark.streams import Stream
 
-FORMAT = 1
 MAX_READS = 1_000  # Datasets that the application only reads.
+LINGER = timedelta(seconds=5)  # After its session has stopped, for a JVM that may be a notebook's.
 
-Fact = dict[str, Any]
-
-
-@attrs.define
-class _Query:
-    id: int
-    root: int
-    started: datetime
-    physical: str = ""
-    method: str | None = None
-    plan: Plan | None = None
-
-
-@attrs.define
-class _Command:
-    """A command and the queries that Spark runs inside it: one write can be three of them."""
-
-    owner: int
-    started: datetime
-    name: str
-    run: Run | None = None  # START waits for an inner query if only that knows the table's full name.
-    lineage: Lineage = attrs.field(factory=Lineage)
-    table: str | None = None
+_SHELLS = ("pyspark-shell", "spark-shell", "sparkr-shell")
+_MISSED = "the listener could not record everything"
 
 
 class Application:
-    def __init__(self, emitter: Emitter) -> None:
-        self.gaps: list[Gap] = []
-        self._emitter = emitter
-        self._hello: Fact = {}
-        self._run: Run | None = None
-        self._queries: dict[int, _Query] = {}
-        self._commands: dict[int, _Command] = {}  # By root query.
-        self._reads: dict[Any, Read] = {}
+    def __init__(self, reporter: Reporter, *, is_live: bool) -> None:
+        self.run: Run | None = None
+        self.is_over = False
+        self.ledger = Ledger(MAX_READS)
+        self._reporter, self._emitter, self._is_live = reporter, reporter.emitter, is_live
+        self._inputs = Inputs(self.ledger, Tables(), Seals())
+        self._queries = OpenQueries()
+        self._streams: dict[str, Stream] = {}
+        # These failed while the driver was ending. Only its end shows whether a signal was the cause.
+        self._interrupted: list[Query] = []
+        self._stream_errors: dict[str, str] = {}
+        self._said: dict[str, Fact] = {}  # The facts of which there is one.
         self._last_error: str | None = None
-        self._evidence: Fact | None = None
-        self._handlers: dict[str, Callable[[Fact], None]] = {
-            "hello": self._greeted,
+        self._latest = 0
+        self._handlers: dict[str, Callable[[Fact], object]] = {
             "applicationStart": self._started,
             "queryStart": self._query_started,
             "queryEnd": self._query_ended,
-            "streamStart": lambda _: self._gap(GapKind.UNSUPPORTED, "streaming queries are not traced"),
-            "missed": lambda _: self._gap(
-                GapKind.INTERNAL_ERROR, "the listener could not record every query"
+            "catalog": self._queries.note,
+            "streamStart": self._stream_started,
+            "streamProgress": self._stream_progressed,
+            "streamEnd": self._stream_ended,
+            "rddRead": lambda fact: self._inputs.read_paths(fact["paths"]),
+            "rddWrite": lambda _: self.ledger.gap(
+                GapKind.UNOBSERVED, "what it writes through the RDD API is not seen"
             ),
-            "ending": self._ended,
+            "missed": lambda _: self.ledger.gap(GapKind.INTERNAL_ERROR, _MISSED),
         }
 
     def take(self, fact: Fact) -> None:
-        self._handlers[fact["fact"]](fact)
+        kind = fact["fact"]
+        self._latest = max(self._latest, fact.get("time", 0))
+        if kind in ("hello", "applicationStart", "applicationEnd", "ending"):
+            self._said[kind] = fact
+        elif kind not in self._handlers:
+            self.ledger.gap(
+                GapKind.UNSUPPORTED, "the listener has recorded facts of a kind that is not known"
+            )
+        if fact.get("missed"):
+            self.ledger.gap(GapKind.INTERNAL_ERROR, _MISSED)
+        if kind in self._handlers and (self.run or kind == "applicationStart") and not self.is_over:
+            self._handlers[kind](fact)
+
+    def open_facts(self) -> list[Fact]:
+        """Those that a process would need, to take over the runs that are open now."""
+        said = [self._said[kind] for kind in ("hello", "applicationStart") if kind in self._said]
+        starts = [*(each.start for each in self._streams.values()), *(each.start for each in self._queries)]
+        return [*said, *starts, {"fact": "missed"}]
+
+    def tick(self, now: datetime) -> None:
+        """Nothing has happened for a moment."""
+        for stream in self._streams.values():
+            stream.report(now)
+        # A submitted job may yet fail after it has stopped its session, and its JVM ends with it.
+        is_job = self._said.get("hello", {}).get("mainFile", _SHELLS[0]) not in _SHELLS
+        if (stopped := self._said.get("applicationEnd")) and not is_job and now - time_of(stopped) > LINGER:
+            self._said.setdefault("ending", {"time": stopped["time"], "evidence": {"thread": "none"}})
+            self.close()
 
     def close(self) -> None:
         """The driver is gone. End every run that is still open."""
-        if self._run is None:
+        if self.run is None or self.is_over:
             return
-        outcome = judge(self._evidence, self._last_error)
-        for command in self._commands.values():
-            gap = Gap(GapKind.UNKNOWN_OUTCOME, "the driver ended during this write, which may be partly done")
-            state = State.FAIL if outcome.failure else State.ABORT
-            self._emitter.finish(
-                self._run_of(command), state, command.lineage.with_gaps(gap), failure=outcome.failure
-            )
+        self.is_over = True
+        ending, outcome = self._said.get("ending", {}), self._outcome()
+        at = time_of({"time": self._latest}) if ending or not self._is_live else None
+        cut_short = outcome if outcome.failure else Outcome(State.ABORT)
+        is_signalled = outcome.state is State.ABORT
+        for query in self._interrupted:
+            self._settle(query, cut_short if is_signalled else outcomes.of_query(query.end["error"]), at)
+        for query in [*self._queries.unclaimed(), *reversed(list(self._queries))]:
+            if query.outer and not query.run:
+                query.outer.inner.append(query)
+            else:
+                self._settle(query, cut_short, at)
+        for key, stream in self._streams.items():
+            error = None if is_signalled else self._stream_errors.get(key)
+            stream.end(outcomes.of_query(error) if error else cut_short, at)
         if not outcome.is_certain:
-            self._gap(GapKind.UNKNOWN_OUTCOME, "the job's exit code cannot be seen, so it may have failed")
-        lineage = Lineage(reads=tuple(self._reads.values()), gaps=tuple(self.gaps))
-        self._emitter.finish(self._run, outcome.state, lineage, failure=outcome.failure)
+            self.ledger.gap(
+                GapKind.UNKNOWN_OUTCOME, "the job's exit code cannot be seen, so it may have failed"
+            )
+        self._reporter.finish(self.run, outcome, self.ledger.lineage(), at)
 
-    def _gap(self, kind: GapKind, message: str) -> None:
-        if Gap(kind, message) not in self.gaps:
-            self.gaps.append(Gap(kind, message))
-
-    def _greeted(self, fact: Fact) -> None:
-        if fact["format"] != FORMAT:
-            raise ValueError("the jar and the Python package are of different versions")
-        self._hello = fact
+    def _outcome(self) -> Outcome:
+        hello = self._said["hello"]
+        is_sql = hello.get("mainClass", "").endswith("SparkSQLCLIDriver")
+        return outcomes.judge(
+            self._said.get("ending", {}).get("evidence"),
+            self._last_error,
+            sql_exit=self._said.get("applicationEnd", {}).get("code") if is_sql else None,
+            is_script=is_sql and hello.get("script", False),
+        )
 
     def _started(self, fact: Fact) -> None:
-        conf, at = self._hello["conf"], _time(fact)
-        name = conf.get("spark.openlineage.appName") or fact["name"]
-        namespace = (
-            conf.get("spark.openlineage.namespace") or self._emitter.settings.namespace or DEFAULT_NAMESPACE
-        )
-        self._run = Run(
-            id=new_run_id(at),
-            job=Job(
-                namespace=namespace, name=name, kind="APPLICATION", source=f"spark/{name}", code=self._code()
-            ),
-            engine=Engine("spark", self._hello["sparkVersion"]),
-            parent=find_parent(spark_conf=conf),
-            details={"applicationId": fact["id"]} if "id" in fact else {},
-        )
-        self._emitter.start(self._run, at=at)
-        self._emitter.beat_for(self._run, at_once=True)
-
-    def _code(self) -> CodeVersion | None:
-        local = naming.local_path(self._hello.get("mainFile", ""))
-        if not local or not Path(local).is_file():  # A shell, or a file on another machine.
-            return None
-        checkout = find_checkout(Path(local))
-        return checkout.version_of(Path(local)) if checkout else None
-
-    def _ended(self, fact: Fact) -> None:
-        self._evidence = fact["evidence"]
+        self.run = application_run(self._said["hello"], fact, self._emitter.settings, is_live=self._is_live)
+        self._reporter.start(self.run, time_of(fact))
+        if self._is_live:
+            self._emitter.beat_for(self.run, at_once=True)
 
     def _query_started(self, fact: Fact) -> None:
-        query = _Query(fact["id"], fact["root"], _time(fact), fact["physical"], fact.get("method"))
-        self._queries[query.id] = query
-        self._planned(query, fact)
-
-    def _planned(self, query: _Query, fact: Fact) -> None:
-        """The plan comes with the start, or with the end if the query was over before the shim could look."""
-        # Collecting a command's result is a query too. It has the command's plan, but does not run it again.
-        if "plan" not in fact or query.physical == "CommandResult" or self._run is None:
+        query = owner = self._queries.start(fact)
+        if lost := self._queries.overdue():
+            self._settle(lost, Outcome(State.ABORT), time_of(fact))
+        if not query.commands or query.stream in self._streams:
             return
-        query.plan = Plan(fact["plan"])
-        if not commands.may_write(query.plan):
-            return
-        command = self._commands.setdefault(
-            query.root, _Command(query.id, query.started, _job_name(query.plan))
-        )
-        if command.run is None and not commands.lacks_database(query.plan):
-            command.name, command.table = _job_name(query.plan), commands.table_name(query.plan)
-            self._run_of(command)
-
-    def _run_of(self, command: _Command) -> Run:
-        """Start a command's run, if that has not happened."""
-        assert self._run is not None
-        if command.run is None:
-            job = attrs.evolve(self._run.job, name=f"{self._run.job.name}.{command.name}", kind="SQL_JOB")
-            command.run = attrs.evolve(
-                self._run, id=new_run_id(command.started), job=job, parent=self._run.as_parent()
-            )
-            self._emitter.start(command.run, at=command.started)
-        return command.run
+        while owner.outer and owner.outer.commands:
+            owner = owner.outer
+        # DDL is quick, and only its end shows whether it had anything to do.
+        if not owner.run and not commands.is_definition(query.commands[0]) and (name := jobs.job_name(query)):
+            self._start(owner, name)
 
     def _query_ended(self, fact: Fact) -> None:
-        query = self._queries.pop(fact["id"], None) or _Query(fact["id"], fact["id"], _time(fact))
-        self._planned(query, fact)
-        error = self._last_error = fact.get("error")
-        command, gaps = self._commands.get(query.root), list[Gap]()
-        found = Lineage()
-        with shielded("work out a Spark query's lineage", gaps):
-            if query.plan and not commands.infers_a_schema(query.plan, query.method):
-                found = commands.lineage(
-                    query.plan,
-                    wrote=error is None,
-                    rows=fact.get("rows"),
-                    table=command.table if command else None,
-                )
-        found = found.with_gaps(*gaps)
-        if command is None:
-            self._only_read(found)
+        if not (query := self._queries.end(fact)):
             return
-        command.lineage = _merged(command.lineage, found)
-        if command.owner == query.id:
-            del self._commands[query.root]
-            failure = Failure(message=error, language="java") if error else None
-            self._emitter.finish(
-                self._run_of(command),
-                State.FAIL if failure else State.COMPLETE,
-                command.lineage,
-                failure=failure,
-                at=_time(fact),
+        if not query.outer and (query.plan or "error" in fact):
+            self._last_error = fact.get("error")
+        if query.outer and not query.run and len(query.outer.inner) < MAX_INNER:
+            query.outer.inner.append(query)
+        elif fact.get("stopping"):
+            self._interrupted.append(query)
+        else:
+            self._settle(query, outcomes.of_query(fact.get("error")), time_of(fact))
+
+    def _settle(self, query: Query, outcome: Outcome, at: datetime | None) -> None:
+        """Report a query that is over, and those inside it."""
+        if stream := self._streams.get(query.stream or ""):
+            stream.ran(query)
+        elif query.commands or query.run:
+            self._settle_command(query, outcome, at)
+        elif attempt := query.end.get("attempt"):
+            self._reporter.finish(self._start(query, jobs.attempted_name(attempt)), outcome, Lineage(), at)
+        else:
+            effects.enter_reading(query, self._inputs)
+            for each in query.inner:
+                if each.end and not each.end.get("stopping"):
+                    self._settle(each, outcomes.of_query(each.end.get("error")), time_of(each.end))
+                else:
+                    self._settle(each, outcome, at)
+            if not query.outer:
+                self._inputs.count(query.family(writers=False), may_be_lazy=True)
+
+    def _settle_command(self, query: Query, outcome: Outcome, at: datetime | None) -> None:
+        inputs = attrs.evolve(self._inputs, ledger=(ledger := Ledger()))
+        effects.enter_command(query, inputs)
+        if not commands.is_definition(query.commands[0]):
+            inputs.count(query.family())
+        if not query.end or (query.end.get("stopping") and outcome.state is State.ABORT):
+            ledger.gap(
+                GapKind.UNKNOWN_OUTCOME, "the driver ended during this write, which may be partly done"
             )
+        if query.run or ledger.writes or ledger.gaps or outcome.state is not State.COMPLETE:
+            run = query.run or self._start(query, jobs.job_name(query) or "write")
+            self._reporter.finish(run, outcome, ledger.lineage(), at)
 
-    def _only_read(self, found: Lineage) -> None:
-        for read in found.reads:
-            if len(self._reads) < MAX_READS or read.dataset in self._reads:
-                self._reads[read.dataset] = read
-            else:
-                self._gap(
-                    GapKind.LIMIT, f"only the first {MAX_READS:,} datasets that are only read are listed"
-                )
-        for gap in found.gaps:
-            self._gap(gap.kind, gap.message)
+    def _stream_started(self, fact: Fact) -> None:
+        if "run" not in fact:  # Format 1 has nothing else of it.
+            self.ledger.gap(GapKind.UNSUPPORTED, "its streaming queries were not recorded")
+            return
+        assert self.run is not None
+        run = child_run(self.run, f"stream.{fact.get('name') or fact['id']}", fact, streams=True)
+        inputs = attrs.evolve(self._inputs, ledger=Ledger())
+        every = progress_every(self._said["hello"]["conf"])
+        self._streams[fact["run"]] = Stream(fact, run, self._reporter, inputs, every)
 
+    def _stream_progressed(self, fact: Fact) -> None:
+        if stream := self._streams.get(fact["run"]):
+            stream.progressed(fact)
 
-def _job_name(plan: Plan) -> str:
-    """The same from run to run, and different for each dataset that the application writes."""
-    if table := commands.table_name(plan):
-        return f"write.{table}"
-    if location := plan.root.get("location"):
-        return "write." + "/".join(naming.file(location).name.strip("/").split("/")[-2:])
-    if len(plan.commands()) > 1:
-        return "write." + "+".join(datasets.table_name(each) or "directory" for each in plan.commands())
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", plan.commands()[0]["class"].removesuffix("Command")).lower()
+    def _stream_ended(self, fact: Fact) -> None:
+        if fact.get("stopping"):
+            self._stream_errors[fact["run"]] = fact["error"]
+        elif stream := self._streams.pop(fact["run"], None):
+            stream.end(outcomes.of_query(fact.get("error")), time_of(fact))
 
-
-def _merged(first: Lineage, second: Lineage) -> Lineage:
-    reads = {read.dataset: read for read in (*second.reads, *first.reads)}
-    return Lineage(
-        reads=tuple(reads.values()), writes=(*first.writes, *second.writes), gaps=(*first.gaps, *second.gaps)
-    )
-
-
-def _time(fact: Fact) -> datetime:
-    return datetime.fromtimestamp(fact["time"] / 1000, timezone.utc)
+    def _start(self, query: Query, name: str) -> Run:
+        assert self.run is not None
+        if self._emitter.settings.job_names == "official":
+            name = official_names.job_name(query) or name
+        query.run = child_run(self.run, name, query.start)
+        self._reporter.start(query.run, time_of(query.start))
+        return query.run

@@ -1,84 +1,66 @@
-"""What a query reads and, if it is a command, what it writes."""
+"""What kind of thing each of Spark's commands does."""
 
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
-from lineage_emitters import flow, naming
-from lineage_emitters.model import Change, Field, Gap, GapKind, Lineage, Write
-from lineage_emitters_spark import datasets
-from lineage_emitters_spark.columns import Resolver
-from lineage_emitters_spark.plans import Node, Plan
+from lineage_emitters_spark.plans import Node
 
-_HARMLESS = re.compile(
-    r"(?:Show|Describe|Set|Reset|Cache|Uncache|ClearCache|Refresh|Explain|Add(?:Jar|File|Archive)|List|Analyze|Noop"
-    r"|Use|Comment|Create(?:Namespace|Database|Function|SQLFunction|TempView|Variable)|Drop(?:TempView|Function|Variable))"
-    r"(?:[A-Z]\w*|s\w*)?"
+# The first that matches holds.
+_VERBS = {
+    "write": r"InsertInto\w+|InsertOnlyMerge|Save\w+Command|(Create|Replace)\w*TableAsSelect(Command)?"
+    r"|AppendData|Overwrite(ByExpression|PartitionsDynamic)|DeltaDynamicPartitionOverwriteCommand"
+    r"|ReplaceData|WriteDelta|DeleteFromTable|(MergeInto|Update|Delete)Command|LoadDataCommand"
+    r"|WriteToMicroBatchDataSource(V1)?",
+    "create": r"(Create|Replace)(DataSource|Delta)?Table(Like)?(Command)?|(CreateView|AlterViewAs)Command",
+    "drop": r"Drop(Table|View)(Command)?",
+    "rename": r"AlterTableRenameCommand|RenameTable",
+    "truncate": r"Truncate(Table|Partition)(Command)?",
+    "alter": r"AlterTable\w+|(Add|Drop|Rename|Alter|Replace)(Columns?|Partitions?|(Check)?Constraint)"
+    r"|(Set|Unset)Table\w+|RepairTableCommand",
+    "": r"(Show|Describe|Set|Unset|Reset|Cache|Uncache|ClearCache|Refresh|(Streaming)?Explain"
+    r"|Add(Jar|File|Archive)|List|Analyze|Noop|Use|Comment|Alter(Database|View)|ExecuteImmediate|Declare"
+    r"|Create(Namespace|Database|Function|SQLFunction|TempView|Variable)|Drop(TempView|Function|Variable))"
+    r"([A-Z]\w*|s\w*)?",
+}
+_DELEGATES = re.compile(
+    r"SaveAsV1TableCommand|(Create|Replace)\w*TableAsSelect(Command)?|InsertIntoDataSourceDirCommand"
 )
-_READS_NOTHING = re.compile(r"CTERelationRef|Resolved\w+")  # The latter name what a command acts on.
-# These only make a table and hand the writing to a query inside them.
-_WRAPPERS = {"SaveAsV1TableCommand", "CreateDataSourceTableAsSelectCommand", "CreateHiveTableAsSelectCommand"}
+_SINKS_OF_NOTHING = re.compile(r"Noop\w+|Console\w+|MemorySink")
 
 
-def may_write(plan: Plan) -> bool:
-    return any(
-        "TempView" not in each.get("viewType", "") and not _HARMLESS.fullmatch(each["class"])
-        for each in plan.commands()
+def verb(command: Node) -> str | None:
+    """None if it changes no dataset. For a command that we do not know, its own name."""
+    kind = command["class"]
+    is_temporary = "Temp" in command.get("viewType", "") or (
+        kind == "AlterViewAsCommand" and "database" not in target(command)
     )
+    is_empty = kind in ("DropNamespace", "DropDatabaseCommand") and not command.get("cascade")
+    if is_temporary or is_empty or (writes_nowhere(command) and "sink" not in command):
+        return None
+    return _verb_of(kind) or None
 
 
-def table_name(plan: Plan) -> str | None:
-    return datasets.table_name(plan.root)
+@lru_cache(maxsize=1024)
+def _verb_of(kind: str) -> str:
+    known = (verb for verb, kinds in _VERBS.items() if re.fullmatch(kinds, kind))
+    return next(known, re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", kind.removesuffix("Command")).lower())
 
 
-def lacks_database(plan: Plan) -> bool:
-    return bool(plan.root.get("table")) and not plan.root.get("database")
+def is_definition(command: Node) -> bool:
+    return verb(command) in ("create", "drop", "rename", "truncate", "alter")
 
 
-def infers_a_schema(plan: Plan, method: str | None) -> bool:
-    """To find the columns of CSV and JSON, Spark first reads some of the files as text."""
-    return method in ("csv", "json", "load") and all(
-        leaf.get("format") == "TextFileFormat" for leaf in plan.leaves()
-    )
+def delegates(command: Node) -> bool:
+    """Whether it only makes a table, and hands the writing to a query inside it."""
+    return bool(_DELEGATES.fullmatch(command["class"]))
 
 
-def lineage(plan: Plan, *, wrote: bool, rows: int | None, table: str | None) -> Lineage:
-    """`table` is the name that an outer command knows, where the one that writes has only the location."""
-    root, resolver = plan.root, Resolver(plan)
-    if root.get("isCommand") and (not may_write(plan) or root["class"] in _WRAPPERS):
-        return Lineage()
-    for leaf in plan.leaves():
-        if not _READS_NOTHING.fullmatch(leaf["class"]):
-            resolver.sources.read(leaf)
-    writes: list[Write] = []
-    gaps = list(resolver.sources.gaps)
-    if any(node["class"] == "TooLarge" for node in plan.nodes):
-        gaps.append(Gap(GapKind.LIMIT, "the plan is too large, so a part of it is not traced"))
-    for command in plan.commands():
-        if not (command.get("isDataWritingCommand") and command.get("location")):
-            gaps.append(Gap(GapKind.UNSUPPORTED, f"what {command['class']} changes is not traced"))
-        elif wrote and command.get("mode") == "Ignore" and not rows:
-            gaps.append(
-                Gap(GapKind.UNKNOWN_OUTCOME, "the write was skipped, as its target exists, or it had no rows")
-            )
-        elif wrote:
-            writes.append(_write(command, resolver, rows, datasets.table_name(command) or table))
-    return Lineage(reads=tuple(resolver.sources.reads.values()), writes=tuple(writes), gaps=tuple(gaps))
+def writes_nowhere(command: Node) -> bool:
+    return bool(_SINKS_OF_NOTHING.fullmatch(target(command).get("format", "")))
 
 
-def _write(command: Node, resolver: Resolver, rows: int | None, table: str | None) -> Write:
-    dataset, names = naming.file(command["location"]), command["outputColumnNames"]
-    is_whole = naming.is_whole(dataset, command["location"]) and not command.get("partitionColumns")
-    write = Write(
-        dataset=dataset,
-        schema=tuple(
-            Field(name, field.type) for name, field in zip(names, datasets.schema_of(command), strict=True)
-        ),
-        table=datasets.symlink(table, dataset),
-        change={"Overwrite": Change.OVERWRITE, "ErrorIfExists": Change.CREATE}.get(command.get("mode", ""))
-        if is_whole
-        else None,
-        rows=rows,
-    )
-    result = resolver.result(command["query"])
-    return flow.traced(write, dict(zip(names, result.flows, strict=True)), result.keys)
+def target(command: Node) -> Node:
+    place: Node = command.get("target", command)  # Format 1 has it in the command itself.
+    return place

@@ -1,161 +1,176 @@
 package lineageemitters.spark;
 
 import static lineageemitters.spark.Reflect.call;
+import static lineageemitters.spark.Reflect.is;
+import static lineageemitters.spark.Spool.fact;
 
-import java.util.HashSet;
-import java.util.LinkedHashMap;
-import java.util.Map;
-import java.util.Set;
+import java.util.UUID;
 import org.apache.hadoop.util.ShutdownHookManager;
 import org.apache.spark.SparkConf;
 import org.apache.spark.scheduler.SparkListener;
+import org.apache.spark.scheduler.SparkListenerApplicationEnd;
 import org.apache.spark.scheduler.SparkListenerApplicationStart;
 import org.apache.spark.scheduler.SparkListenerEvent;
-import scala.Tuple2;
+import org.apache.spark.scheduler.SparkListenerStageCompleted;
+import org.apache.spark.scheduler.SparkListenerStageSubmitted;
+import org.apache.spark.scheduler.SparkListenerTaskEnd;
 
 /**
- * Records facts about an application in a spool file, from which a Python process makes the events.
+ * Records facts about an application in a spool, from which a Python process makes the events.
  *
- * <p>It uses no network, lists no files and runs no Spark job. Spark stops the application if a
- * listener throws, so every entry point goes through {@link Guard}.
+ * <p>It lists no files and runs no Spark job. Spark stops the application if a listener throws, so
+ * every entry point goes through {@link Guard}.
  */
 public final class LineageListener extends SparkListener {
   /** Below the priority of Spark's own hook, which delivers its last events to us. */
   private static final int SHUTDOWN_PRIORITY = 20;
 
-  private static final String PASSED_KEYS =
-      "spark\\.openlineage\\.(namespace|appName|context|(parent|rootParent)(RunId|JobName|JobNamespace))";
-
   private static LineageListener latest;
 
-  private final Set<Object> planned = new HashSet<>();
   private volatile Spool spool;
+  private SparkConf conf;
   private Translator translator;
+  private Copier copier;
+  private Tasks tasks;
+  private Queries queries;
 
   public LineageListener(SparkConf conf) {
     Guard.run("start", () -> open(conf));
   }
 
-  private void open(SparkConf conf) throws Exception {
-    if (String.valueOf(System.getenv("LINEAGE_EMITTERS_DISABLED")).trim().matches("(?i)1|true|yes|on")) {
-      return;
-    }
-    Map<String, Object> passed = new LinkedHashMap<>();
-    for (Tuple2<String, String> entry : conf.getAll()) {
-      if (entry._1().matches(PASSED_KEYS)) {
-        passed.put(entry._1(), entry._2());
-      }
-    }
-    Spool opened = new Spool();
-    opened.write(
-        "hello",
-        "format", Spool.FORMAT,
-        "sparkVersion", call(Reflect.module("org.apache.spark.package"), "SPARK_VERSION"),
-        "mainFile", Submission.mainFile(),
-        "conf", passed);
-    spool = opened;
-    Ending.watchMainThread();
-    ShutdownHookManager.get()
-        .addShutdownHook(() -> Guard.run("finish", () -> close(Ending.ofThisJvm(), true)), SHUTDOWN_PRIORITY);
+  private void open(SparkConf given) throws Exception {
+    Settings settings = new Settings(given);
     synchronized (LineageListener.class) {
+      boolean isAttached = latest != null && latest.conf == given; // As a plugin too.
+      if (isAttached || settings.switchOff()) {
+        return;
+      }
       if (latest != null) { // A JVM has one SparkContext at a time, so the one before has stopped.
         latest.close(Ending.of("replaced"), false);
+      } else {
+        Ending.watchMainThread();
+        ShutdownHookManager.get().addShutdownHook(LineageListener::atExit, SHUTDOWN_PRIORITY);
       }
+      conf = given;
       latest = this;
     }
-    translator = Translator.start(conf, opened.path());
+    copier = settings.copyUri() == null ? null : new Copier(given, settings.copyUri());
+    Spool opened = new Spool(settings.spoolFolder(), copier);
+    opened.write(
+        Submission.describe(fact("hello").with("format", Spool.FORMAT))
+            .with("id", UUID.randomUUID().toString())
+            .with("sparkVersion", call(Reflect.module("org.apache.spark.package"), "SPARK_VERSION"))
+            .with("conf", settings.forSpool())
+            .with("properties", settings.properties()));
+    tasks = new Tasks(opened);
+    queries = new Queries(opened, settings, tasks);
+    spool = opened;
+    translator = new Translator(given, settings.forTranslator(), opened.folder());
+    if (copier != null) {
+      copier.start(opened.folder().getFileName().toString());
+    }
   }
 
-  private synchronized void close(Map<String, Object> ending, boolean wait) throws Exception {
+  private static void atExit() {
+    Guard.run("finish", () -> latest.close(Ending.ofThisJvm(), true));
+  }
+
+  private synchronized void close(Facts evidence, boolean wait) throws Exception {
     Spool closing = spool;
     if (closing == null) {
       return;
     }
     spool = null;
+    Facts ending =
+        fact("ending").with("time", System.currentTimeMillis()).with("evidence", evidence);
     try {
-      closing.write("ending", "evidence", ending);
+      closing.write(ending);
       closing.close();
     } finally {
+      if (copier != null) {
+        copier.end();
+      }
       if (translator != null) {
-        translator.finish(wait);
+        translator.finish(closing.hasMissed() ? ending.with("missed", true) : null, wait);
+      }
+      if (copier != null && wait) {
+        copier.await();
       }
     }
   }
 
   @Override
   public void onApplicationStart(SparkListenerApplicationStart start) {
-    Guard.run(
-        "record the application",
-        () ->
-            write(
-                "applicationStart",
-                "time", start.time(),
-                "name", start.appName(),
-                "id", Reflect.unwrap(start.appId())));
+    record(
+        "the application",
+        open ->
+            open.write(
+                fact("applicationStart")
+                    .with("time", start.time())
+                    .with("name", start.appName())
+                    .with("id", Reflect.unwrap(start.appId()))
+                    .with("attempt", Reflect.unwrap(start.appAttemptId()))
+                    .with("user", start.sparkUser())
+                    .with("host", conf.get("spark.driver.host", null))));
+  }
+
+  @Override
+  public void onApplicationEnd(SparkListenerApplicationEnd end) {
+    record(
+        "the application",
+        open ->
+            open.write(
+                fact("applicationEnd")
+                    .with("time", end.time())
+                    .with("code", call(end, "exitCode"))));
+  }
+
+  @Override
+  public void onStageSubmitted(SparkListenerStageSubmitted stage) {
+    record("a stage", open -> tasks.stageStarted(stage.stageInfo(), stage.properties()));
+  }
+
+  @Override
+  public void onTaskEnd(SparkListenerTaskEnd task) {
+    record("a task", open -> tasks.taskEnded(task));
+  }
+
+  @Override
+  public void onStageCompleted(SparkListenerStageCompleted stage) {
+    record("a stage", open -> tasks.stageEnded(stage.stageInfo()));
   }
 
   @Override
   public void onOtherEvent(SparkListenerEvent event) {
-    if (spool == null) {
-      return;
-    }
-    boolean recorded =
-        Guard.run(
-            "record a query",
-            () -> {
-              if (Reflect.is(event, "SparkListenerSQLExecutionStart")) {
-                queryStarted(event);
-              } else if (Reflect.is(event, "SparkListenerSQLExecutionEnd")) {
-                queryEnded(event);
-              } else if (Reflect.is(event, "QueryStartedEvent")) {
-                write("streamStart");
-              }
-            });
-    if (!recorded) {
-      Guard.run("record a query", () -> write("missed"));
-    }
+    record(
+        "a query",
+        open -> {
+          if (is(event, "SparkListenerSQLExecutionStart")) {
+            queries.started(event);
+          } else if (is(event, "SparkListenerSQLExecutionEnd")) {
+            queries.ended(event);
+          } else if (is(event, "SparkListenerConnectOperationStarted")) {
+            queries.requested(event);
+          } else {
+            Facts told =
+                is(event, "ExternalCatalogEvent")
+                    ? Catalogs.describe(event)
+                    : Streams.describe(event);
+            if (told != null) {
+              open.write(told);
+            }
+          }
+        });
   }
 
-  private void queryStarted(Object event) throws Exception {
-    Object id = call(event, "executionId");
-    String physical = (String) call(call(event, "sparkPlanInfo"), "nodeName");
-    Object running = Reflect.module("org.apache.spark.sql.execution.SQLExecution");
-    // It is null once the query has ended. With no physical plan, the query failed in analysis.
-    Object execution = physical.isEmpty() ? null : Reflect.callWith(running, "getQueryExecution", id);
-    if (execution != null) {
-      planned.add(id);
-    }
-    String description = String.valueOf(call(event, "description"));
-    write(
-        "queryStart",
-        "id", id,
-        "root", call(event, "rootExecutionId"),
-        "time", call(event, "time"),
-        "physical", physical.split(" ")[0],
-        // The method that the job called. Any other description may be SQL, with its literals.
-        "method", description.matches("\\w+ at \\S+") ? description.split(" ")[0] : null,
-        "plan", execution == null ? null : PlanWalker.walk(call(execution, "analyzed")));
+  private interface Recording {
+    void into(Spool spool) throws Exception;
   }
 
-  private void queryEnded(Object event) throws Exception {
-    Object id = call(event, "executionId");
-    Object execution = call(event, "qe");
-    Throwable failure = (Throwable) call(event, "executionFailure");
-    // Touching the plans of a query that failed in analysis rethrows its error, with our frames in it.
-    boolean needsPlan = !planned.remove(id) && execution != null && !"analyze".equals(call(event, "executionName"));
-    write(
-        "queryEnd",
-        "id", id,
-        "time", call(event, "time"),
-        "error", failure == null ? null : Errors.describe(failure),
-        "rows", failure == null && execution != null ? RowCounts.written(execution) : null,
-        "plan", needsPlan ? PlanWalker.walk(call(execution, "analyzed")) : null);
-  }
-
-  private void write(String fact, Object... fields) throws Exception {
+  private void record(String what, Recording recording) {
     Spool open = spool;
-    if (open != null) {
-      open.write(fact, fields);
+    if (open != null && !Guard.run("record " + what, () -> recording.into(open))) {
+      Guard.run("record " + what, open::miss);
     }
   }
 }
