@@ -120,15 +120,15 @@ def bare_rate(folder: Path) -> float:
 
 
 @contextmanager
-def collector(folder: Path) -> Iterator[tuple[int, int]]:
+def collector(folder: Path, sources: int = SOURCES) -> Iterator[tuple[int, int]]:
     """Half of its sources have an interval, and half a cron in one of two time zones."""
     zones = ("UTC", "Europe/Berlin")
     entries = [
         f'[[sources]]\nname = "dbt/project_{n}"\n'
         + ('every = "1h"' if n % 2 else f'cron = "{n % 60} {n % 23} * * *"\ntimezone = "{zones[n % 4 // 2]}"')
-        for n in range(SOURCES)
+        for n in range(sources)
     ]
-    (folder / "collector").mkdir(parents=True)
+    (folder / "collector").mkdir(parents=True, exist_ok=True)
     (folder / "collector" / "lineage.toml").write_text("\n".join(entries))
     with subprocess.Popen(
         [*COMMAND, "serve", "--port", "0"],
@@ -205,6 +205,10 @@ def main() -> int:
         ("memory, large / small", memory[1] / memory[0], 1.3),
     ]
     print()
+    return verdict(targets)
+
+
+def verdict(targets: list[tuple[str, float, float]]) -> int:
     for label, value, limit in targets:
         print(f"{label:32}{value:12.2f}  {'within' if value <= limit else 'MISSES'} {limit}")
     return int(any(value > limit for _, value, limit in targets))

@@ -249,7 +249,7 @@ def test_with_no_collector_the_journal_answers_and_says_so(machine, backend, tmp
     machine.env["LINEAGE_EMITTERS_URL"] = None
     assert status(machine)[1]["coverage"]["emitting"] == 0
     run_script(machine)
-    time.sleep(1)
+    time.sleep(2)  # Its interval and its grace.
 
     code, answer = status(machine, LINEAGE_EMITTERS_URL=backend.url)
 

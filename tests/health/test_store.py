@@ -184,6 +184,32 @@ def test_a_task_that_stops_getting_its_child_silences_the_source_that_it_used_to
     assert [source["findings"] for source in store.sources(80).values()] == [[], []]
 
 
+def expecting(run, start, **facet):
+    """A DAG run whose task declares its child."""
+    events = dag_run(run, start, with_child=False)
+    events[2]["run"]["facets"]["lineageEmitters_launched"].update(facet)
+    return events
+
+
+def test_a_source_that_a_task_expects_is_never_seen_until_that_very_source_reports(store):
+    store.declare({"name": "airflow/d"}, {"name": "dbt/shop"}, {"name": "dbt/other"})
+    events = expecting("a", 0, sources=["dbt/shop"])
+    store.add(*events, *ours("dbt/other", "dbt-run-other", "JOB", "o", 1, 2, parent=events[1]))
+    assert kinds(store.sources(10)["airflow/d"]) == set()
+    sources = store.sources(20)
+    assert (sources["dbt/shop"]["state"], kinds(sources["airflow/d"])) == ("never_seen", {"unreported_runs"})
+    store.add(*dbt_run("child", 1, events[1]))
+    assert [source["findings"] for source in store.sources(25).values()] == [[], [], []]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_retry_that_attached_to_the_child_of_an_earlier_try_has_its_child(store, order):
+    store.declare({"name": "airflow/d"}, {"name": "dbt/shop"})
+    first_try = event("d.t", "START", "first", minute(0))
+    store.add(*[*expecting("a", 0, earlierTries=["first"]), *dbt_run("child", 0, first_try)][::order])
+    assert [source["findings"] for source in store.sources(50).values()] == [[], []]
+
+
 def test_tasks_on_a_worker_without_the_plugin_are_missed_however_long_the_run_and_despite_a_retry(store):
     dag = ours("airflow/d", "d", "DAG", "r", -60, 4, dagRunId="id-r")
     store.add(
@@ -222,11 +248,27 @@ def test_a_lost_end_takes_its_receipt_with_it_and_is_missed_by_the_witness(store
     assert store.sources(20)["dbt/shop"]["findings"] == []
 
 
-def test_a_task_that_a_failing_dag_run_cut_off_is_no_loss(store):
+@pytest.mark.parametrize(("is_ours", "found"), [(False, set()), (True, {"lossy"})])
+def test_a_task_that_a_failing_dag_run_cut_off_has_an_end_only_from_us(store, is_ours, found):
     store.declare({"name": "airflow/d"})
     start, task, _, end = dag_run("r", 0, with_child=False)
+    for each in () if is_ours else (start, task, end):
+        each["job"]["facets"].pop("lineageEmitters_source")
+        each["job"]["facets"]["jobType"]["integration"] = "AIRFLOW"
     store.add(start, task, {**end, "eventType": "FAIL"})
-    assert store.sources(20)["airflow/d"]["findings"] == []
+    assert kinds(store.sources(20)["airflow/d"]) == found
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_runs_own_end_beats_one_that_another_process_made(store, order):
+    start, end = ours("script/s", "s", "SCRIPT", "r", 0, 1)
+    made = {
+        **end,
+        "eventType": "FAIL",
+        "run": {"runId": "r", "facets": {"lineageEmitters_reconciled": {"reason": "?"}}},
+    }
+    store.add(start, *[end, made][::order])
+    assert store.db.execute("SELECT state FROM d_outermost").fetchall() == [("COMPLETE",)]
 
 
 def test_a_freshness_check_cannot_hide_a_dead_build(store):

@@ -1,4 +1,4 @@
-"""Deliver the events that wait in the outbox, now, whatever the back-off."""
+"""Deliver the events that wait in the outbox, now, and end the runs of processes that have died."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import attrs
 from lineage_emitters.cli.errors import CommandError, checked_settings
 from lineage_emitters.config import Settings
 
-if TYPE_CHECKING:  # It loads openlineage-python, so commands import it late.
+if TYPE_CHECKING:  # It is slow to load, so commands import it late.
     from lineage_emitters.transport.drain import Result
 
 
@@ -41,8 +41,10 @@ def _drain(settings: Settings) -> list[Result]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
+    from lineage_emitters.emitter import Emitter
     from lineage_emitters.transport.drain import drain
 
+    Emitter(settings).sweep()
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(
         *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
@@ -52,6 +54,7 @@ def _drain(settings: Settings) -> list[Result]:
 
 
 def _follow(settings: Settings) -> list[Result]:
+    from lineage_emitters.emitter import Emitter
     from lineage_emitters.health.witnesses import beats_of_service
     from lineage_emitters.transport.drain import follow
     from lineage_emitters.transport.heartbeat import Heartbeat
@@ -60,4 +63,4 @@ def _follow(settings: Settings) -> list[Result]:
     received: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda caught, _frame: received.append(caught))
-    return follow(settings, should_stop=lambda: bool(received))
+    return follow(settings, should_stop=lambda: bool(received), meanwhile=Emitter(settings).sweep)

@@ -9,10 +9,31 @@ import sys
 from collections.abc import Sequence
 
 from lineage_emitters import __version__
-from lineage_emitters.cli import doctor, flush, outbox, serve, sources, spark_args, sql, status
+from lineage_emitters.cli import (
+    compare,
+    doctor,
+    export,
+    flush,
+    history,
+    impact,
+    import_,
+    outbox,
+    prune,
+    serve,
+    sources,
+    spark_args,
+    sql,
+    status,
+    why,
+)
 from lineage_emitters.cli.errors import CommandError
 from lineage_emitters.cli.output import printable
 from lineage_emitters.redaction import redact
+
+_COMMANDS = (
+    *(why, impact, history, status, sources, serve),
+    *(doctor, flush, outbox, spark_args, import_, export, prune, compare, sql),
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -21,8 +42,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (doctor, flush, outbox, serve, sources, spark_args, sql, status):
-        name = module.__name__.rpartition(".")[2].replace("_", "-")
+    for module in _COMMANDS:
+        name = module.__name__.rpartition(".")[2].rstrip("_").replace("_", "-")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.configure(command)
         command.set_defaults(run=module.run)

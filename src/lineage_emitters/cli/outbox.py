@@ -40,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from lineage_emitters.transport import upkeep  # Late, since it loads openlineage-python.
+    from lineage_emitters.transport import upkeep  # Late, since it is slow to load.
 
     settings = checked_settings()
     try:

@@ -1,4 +1,4 @@
-"""Run the collector: it stores any emitter's events, judges the sources, and alerts."""
+"""Run the collector: it stores any emitter's events, judges the sources, alerts, and can relay."""
 
 from __future__ import annotations
 
@@ -24,6 +24,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a name that clients or a proxy call it by. Given once or more, no other name is accepted",
     )
     parser.add_argument(
+        "--forward",
+        action="append",
+        nargs="?",
+        default=[],
+        metavar="URL",
+        help="be a relay: also deliver each event to this backend. It can be given more than once. "
+        "With no URL: to the backends that the settings name, such as Kafka",
+    )
+    parser.add_argument(
+        "--journal",
+        action="store_true",
+        help="also follow this machine's journal, and take what was imported here with no collector",
+    )
+    parser.add_argument(
         "--rebuild", action="store_true", help="first make the derived tables anew from the raw events"
     )
 
@@ -47,5 +61,7 @@ def run(options: argparse.Namespace) -> int:
             options.allow_host,
             lambda line: print(line, flush=True),
             rebuild=options.rebuild,
+            forward=options.forward,
+            journal=options.journal,
         )
     return 0

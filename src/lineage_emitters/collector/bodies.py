@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -23,8 +24,8 @@ _GZIP = 16 + zlib.MAX_WBITS
 Result = TypeVar("Result")
 
 
-def busy(reason: str) -> HTTPException:
-    return HTTPException(503, f"{reason}; send it again", {"Retry-After": "1"})
+def busy(reason: str, seconds: int = 1) -> HTTPException:
+    return HTTPException(503, f"{reason}; send it again", {"Retry-After": str(seconds)})
 
 
 class Bodies:
@@ -40,9 +41,7 @@ class Bodies:
             raise _too_large()
         body = bytearray()
         try:
-            await asyncio.wait_for(
-                self._fill(body, request, is_packed=encoding.endswith("gzip")), MAX_SECONDS
-            )
+            await _in_time(self._fill(body, request, is_packed=encoding.endswith("gzip")))
             if len(body) <= INLINE_BYTES:
                 return parse(bytes(body))
             return await asyncio.get_running_loop().run_in_executor(self._parser, lambda: parse(bytes(body)))
@@ -76,6 +75,14 @@ class Bodies:
             raise busy("too many large requests are arriving at once")
         body += more
         self._held += len(more)
+
+
+async def _in_time(work: Awaitable[None]) -> None:
+    if sys.version_info >= (3, 11):
+        async with asyncio.timeout(MAX_SECONDS):  # It needs no task of its own.
+            await work
+    else:
+        await asyncio.wait_for(work, MAX_SECONDS)
 
 
 def _too_large() -> TooLarge:

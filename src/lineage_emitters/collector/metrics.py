@@ -34,6 +34,8 @@ class _Report(Collector):
         yield from self._of_sources(self._report["sources"])
         yield from self._of_outboxes(outboxes_in(self._report))
         own, share = self._report["collector"], self._report["coverage"]["share"]
+        if "forwarding" in own:
+            yield from self._of_relay(own["forwarding"])
         yield _family(
             "coverage_ratio", "The share of expected sources that emit.", [((), share)] * (share is not None)
         )
@@ -70,6 +72,17 @@ class _Report(Collector):
         yield _family("source_findings", "A source's findings.", found.items(), "source", "kind")
         seen = (((each["name"],), _seconds(each["last_seen"])) for each in sources if each["last_seen"])
         yield _family("source_last_event_timestamp_seconds", "The time of its newest event.", seen, "source")
+
+    def _of_relay(self, exits: list[Json]) -> Iterator[Metric]:
+        for name, key, meaning in (
+            ("forward_waiting_events", "waiting", "Events that wait in the relay."),
+            ("forward_waiting_seconds", "waiting_seconds", "How long the oldest of them has waited."),
+            ("forward_delivered_total", "delivered", "Events that the destination has confirmed."),
+            ("forward_dead_letters", "dead_letters", "Events that the destination has refused."),
+            ("forward_full", "full", "1 while the relay refuses events for lack of room."),
+        ):
+            samples = (((each["destination"],), float(each[key])) for each in exits)
+            yield _family(name, meaning, samples, "destination")
 
     def _of_outboxes(self, outboxes: dict[tuple[str, str], Json]) -> Iterator[Metric]:
         for name, meaning, measure in (

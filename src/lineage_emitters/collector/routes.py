@@ -1,33 +1,36 @@
-"""The collector's HTTP interface. An error is `{"error": reason}`."""
+"""The collector's HTTP interface."""
 
 from __future__ import annotations
 
-import json
 import math
-import sqlite3
 import time
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import timedelta
+from itertools import repeat
 from typing import Any
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
-from starlette.exceptions import HTTPException
+from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
 from lineage_emitters import __version__
-from lineage_emitters.collector import metrics
+from lineage_emitters.collector import archive, metrics, page
 from lineage_emitters.collector.access import Access
-from lineage_emitters.collector.bodies import Bodies, busy
+from lineage_emitters.collector.bodies import Bodies
+from lineage_emitters.collector.inquiries import Inquiries
 from lineage_emitters.collector.intake import Intake
+from lineage_emitters.collector.loops import VIA_HEADER
+from lineage_emitters.collector.relay import Relay
+from lineage_emitters.collector.replies import REFUSED, json_reply, refusal
 from lineage_emitters.collector.watch import Watch, now
 from lineage_emitters.config import Settings, sources
-from lineage_emitters.events.parsing import Invalid, TooLarge, parse_json, text_of
+from lineage_emitters.events.parsing import Invalid, TooLarge, members_of, parse_json, text_of
 from lineage_emitters.events.wire import Json, at
 from lineage_emitters.health.report import report
 from lineage_emitters.store import log, registry, signs
@@ -51,24 +54,32 @@ class Collector:
     """An ASGI application."""
 
     def __init__(
-        self, settings: Settings, database: Database, watch: Watch, hosts: Collection[str] | None
+        self,
+        settings: Settings,
+        database: Database,
+        watch: Watch,
+        hosts: Collection[str] | None,
+        relay: Relay | None = None,
     ) -> None:
         self._settings, self._database, self._watch = settings, database, watch
-        self._bodies, self._intake = Bodies(), Intake(database)
+        self._bodies, self._intake = Bodies(), Intake(database, relay)
+        self._relay = relay
         self._responses: Counter[int] = Counter()
+        inquiries = Inquiries(database, watch, self._bodies)
         routes = [
             Route("/api/v1/lineage", self._event, methods=["POST"]),
             Route("/api/v1/lineage/batch", self._batch, methods=["POST"]),
             Route("/api/v1/heartbeat", self._beat, methods=["POST"]),
             Route("/api/v1/sources", self._push, methods=["PUT"]),
             Route("/api/v1/sources/forget", self._forget, methods=["POST"]),
-            Route("/api/v1/status", lambda _: _json(self._report())),
+            Route("/api/v1/status", lambda _: json_reply(self._report())),
             Route("/metrics", self._metrics),
             Route("/health", self._health),
+            *archive.routes(database, self._bodies, self._intake),
+            *inquiries.routes(),
+            *page.routes(settings, inquiries.ask),
         ]
-        refused = dict.fromkeys(
-            (HTTPException, Invalid, sources.SourceError, sqlite3.OperationalError), _refusal
-        )
+        refused = dict.fromkeys(REFUSED, refusal)
         self._app = Access(Starlette(routes=routes, exception_handlers=refused), settings.token, hosts)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -78,21 +89,33 @@ class Collector:
                 self._responses[message["status"]] += 1
             await send(message)
 
-        await self._app(scope, receive, marking)
+        if self._relay and self._relay.has_sent(Headers(scope=scope).get(VIA_HEADER, "")):
+            await json_reply({"error": "it has come back to a relay that sent it"}, 508)(
+                scope, receive, marking
+            )
+        else:
+            await self._app(scope, receive, marking)
+
+    async def _store(self, request: Request, arrivals: list[log.Arrival]) -> None:
+        if self._relay:
+            self._relay.hear(request.headers.get(VIA_HEADER, ""))
+        await self._intake.store(arrivals)
 
     async def _event(self, request: Request) -> Response:
         clocks = _clocks(request)
-        await self._intake.store(
-            [await self._bodies.read(request, lambda text: log.arrival(parse_json(text), text, *clocks))]
-        )
-        return _json({"status": "success"})
+        arrival = await self._bodies.read(request, lambda text: log.arrival(parse_json(text), text, *clocks))
+        await self._store(request, [arrival])
+        return json_reply({"status": "success"})
 
     async def _batch(self, request: Request) -> Response:
         clocks = _clocks(request)
         arrivals, failed = await self._bodies.read(
-            request, lambda text: _split_batch(parse_json(text), *clocks)
+            request,
+            lambda text: _split_batch(
+                parse_json(text), members_of(text) if self._relay else repeat(None), *clocks
+            ),
         )
-        await self._intake.store(arrivals)
+        await self._store(request, arrivals)
         good, bad = len(arrivals), len(failed)
         summary = {
             "received": good + bad,
@@ -101,7 +124,7 @@ class Collector:
             "retriable": 0,
             "non_retriable": bad,
         }
-        return _json(
+        return json_reply(
             {
                 "status": "partial_success" if failed else "success",
                 "summary": summary,
@@ -117,7 +140,7 @@ class Collector:
                 signs.hear(db, beat, now())
 
         await run_in_threadpool(hear)
-        return _json({"status": "success"})
+        return json_reply({"status": "success"})
 
     async def _push(self, request: Request) -> Response:
         group, declared = await self._bodies.read(
@@ -128,7 +151,9 @@ class Collector:
             with self._database.writing() as db:
                 return registry.declare(db, group, declared, now())
 
-        return _json({"group": group, "declared": len(declared), "removed": await run_in_threadpool(declare)})
+        return json_reply(
+            {"group": group, "declared": len(declared), "removed": await run_in_threadpool(declare)}
+        )
 
     async def _forget(self, request: Request) -> Response:
         given = at(await self._bodies.read(request, parse_json), "names")
@@ -139,7 +164,7 @@ class Collector:
             with self._database.writing() as db:
                 return [name for name in filter(None, map(text_of, given)) if registry.forget(db, name)]
 
-        return _json({"forgotten": await run_in_threadpool(forget)})
+        return json_reply({"forgotten": await run_in_threadpool(forget)})
 
     def _metrics(self, _request: Request) -> Response:
         body = metrics.exposition(self._report(), self._responses.copy())
@@ -147,12 +172,14 @@ class Collector:
 
     async def _health(self, _request: Request) -> Response:
         error = self._intake.error
-        answer = {
+        answer: Json = {
             "status": "failing" if error else "ok",
             "version": __version__,
             "backlog": self._intake.backlog,
         }
-        return _json({**answer, "error": error}, 503) if error else _json(answer)
+        if self._relay:  # Full is no failure: a restart would not help, and beats must still come in.
+            answer["relay"] = {"full": await run_in_threadpool(self._relay.is_full)}
+        return json_reply({**answer, "error": error}, 503) if error else json_reply(answer)
 
     def _report(self) -> Json:
         time, intake = now(), self._intake
@@ -162,7 +189,7 @@ class Collector:
             problems.append(
                 f"the collector is {intake.backlog} events and {waited:.0f} s behind. See to its disk."
             )
-        own = {
+        own: Json = {
             "version": __version__,
             "backlog": intake.backlog,
             "backlog_seconds": round(waited, 3),
@@ -170,6 +197,9 @@ class Collector:
             "duplicates": intake.duplicates,
             "alerts_dropped": self._watch.alerts_dropped,
         }
+        if self._relay:
+            own["forwarding"], more = self._relay.report()
+            problems += more
         return {**report(judged, problems, time), "collector": own}
 
 
@@ -183,15 +213,17 @@ def _clocks(request: Request) -> tuple[float, float]:
     return received, 0.0
 
 
-def _split_batch(events: Any, received: float, skew: float) -> tuple[list[log.Arrival], list[Json]]:
+def _split_batch(
+    events: Any, texts: Iterable[bytes | None], received: float, skew: float
+) -> tuple[list[log.Arrival], list[Json]]:
     if not isinstance(events, list):
         raise Invalid("a batch must be a JSON array of events")
     if len(events) > MAX_BATCH:
         raise TooLarge(f"a batch may hold {MAX_BATCH:,} events")
     arrivals, failed = [], list[Json]()
-    for index, event in enumerate(events):
+    for index, (event, text) in enumerate(zip(events, texts, strict=False)):
         try:
-            arrivals.append(log.arrival(event, None, received, skew))
+            arrivals.append(log.arrival(event, text, received, skew))
         except Invalid as error:
             failed.append({"index": index, "reason": str(error), "retriable": False})
     if failed and not arrivals:
@@ -203,15 +235,3 @@ def _pushed(given: Any, grace: timedelta) -> tuple[str, list[tuple[sources.Sourc
     if not (group := text_of(at(given, "group"))) or not isinstance(entries := at(given, "sources"), list):
         raise Invalid('it must be {"group": "...", "sources": [...]}')
     return group, sources.parse_entries(entries, grace)
-
-
-def _refusal(_request: Request, error: Exception) -> Response:
-    if isinstance(error, sqlite3.OperationalError):
-        error = busy(f"the collector cannot use its store ({error})")
-    if isinstance(error, HTTPException):
-        return _json({"error": error.detail}, error.status_code, error.headers)
-    return _json({"error": str(error)}, 413 if isinstance(error, TooLarge) else 400)
-
-
-def _json(content: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(json.dumps(content, separators=(",", ":")), status, headers, "application/json")

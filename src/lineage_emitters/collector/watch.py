@@ -5,24 +5,29 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
+from functools import partial
 
 from lineage_emitters import config
+from lineage_emitters.answers import Setting
 from lineage_emitters.collector.notices import Channel, Pinger
-from lineage_emitters.config import sources
+from lineage_emitters.config import declarations, sources
+from lineage_emitters.events.aliases import aliases_of
 from lineage_emitters.guard import describe
 from lineage_emitters.health import alerts
 from lineage_emitters.health.verdicts import Judged
 from lineage_emitters.health.witnesses import Testimony, Witnesses
 from lineage_emitters.store import alerts as alert_queue
 from lineage_emitters.store import registry, signs
-from lineage_emitters.store.database import Database
-from lineage_emitters.store.judging import judge_all
+from lineage_emitters.store.database import Connection, Database
+from lineage_emitters.store.following import Follower, bridge_break
+from lineage_emitters.store.judging import judge_all, judge_named
 
 TICK_SECONDS = 1.0
 SEND_SECONDS = 0.25
+FOLLOW_SECONDS = 0.25
 TIDY_SECONDS = 300.0
 REST_FACTOR = 20  # Judging for alerts takes at most about a twentieth of the time.
 
@@ -36,8 +41,11 @@ def now() -> datetime:
 
 
 class Watch:
-    def __init__(self, settings: config.Settings, database: Database) -> None:
-        self._settings, self._database = settings, database
+    def __init__(
+        self, settings: config.Settings, database: Database, follower: Follower | None = None
+    ) -> None:
+        """With a `follower`, it returns once the store holds all that the journal does."""
+        self._settings, self._database, self._follower = settings, database, follower
         hooks = (
             ("alert_webhook", settings.alert_webhook, alerts.as_json),
             ("alert_slack", settings.alert_slack, alerts.as_slack),
@@ -50,7 +58,10 @@ class Watch:
         self._file_lock = threading.Lock()
         self._stopped = threading.Event()
         self._file_mark = self._mark_of_file()
+        self._declarations, self._aliases = declarations.Declarations(), aliases_of(settings)
         self._witnesses = self._declare(settings)
+        for name, chore, *_ in self._following():
+            self._do(name, chore)
 
     @property
     def alerts_dropped(self) -> int:
@@ -61,7 +72,11 @@ class Watch:
 
     def start(self) -> None:
         with self._database.writing() as db:
+            if self._follower:
+                bridge_break(db, now())
             signs.come_up(db, now())
+        for following in self._following():
+            self._repeat(*following)
         self._repeat("note that it is up", self._stay_up, TICK_SECONDS)
         self._repeat("judge", self._judge_for_alerts, TICK_SECONDS, REST_FACTOR)
         self._repeat("ask Airflow", self._hear_airflow, self._settings.beat_every.total_seconds())
@@ -75,11 +90,26 @@ class Watch:
 
     def judge(self, time: datetime) -> Judged:
         """With all that this machine's files say now."""
+        covered = self._read_files()
+        with self._database.reading() as db:
+            return judge_all(db, time, self._settings.grace, covered)
+
+    @contextmanager
+    def answering(self, time: datetime) -> Iterator[tuple[Connection, Setting]]:
+        """What a question needs, with all that this machine's files say now."""
+        covered, grace = self._read_files(), self._settings.grace
+        with self._database.reading() as db:
+            yield (
+                db,
+                Setting(self._aliases, self._declarations, partial(judge_named, db, time, grace, covered)),
+            )
+
+    def _read_files(self) -> Collection[str]:
+        """Return the sources whose witness answers."""
         with self._file_lock:
             self._do("read its settings", self._follow_file)
             self._do("read run_results.json", self._hear_files)
-        with self._database.reading() as db:
-            return judge_all(db, time, self._settings.grace, self._files.covered | self._airflow.covered)
+        return self._files.covered | self._airflow.covered
 
     def _repeat(self, name: str, chore: Chore, seconds: float, rest_factor: int = 0) -> None:
         def loop() -> None:
@@ -102,8 +132,19 @@ class Watch:
             self._problems[name] = problem
             log.warning("lineage-emitters: %s", problem)
 
+    def _following(self) -> list[tuple[str, Chore, float, int]]:
+        if (follower := self._follower) is None:
+            return []
+        return [
+            ("follow the journal", lambda: follower.take_journal(now()), FOLLOW_SECONDS, 0),
+            ("take what was imported", lambda: follower.take_imported(now()), FOLLOW_SECONDS, 0),
+            ("read this machine's beats", follower.take_beats, TICK_SECONDS, REST_FACTOR),
+        ]
+
     def _stay_up(self) -> None:
         with self._database.writing() as db:
+            if self._follower:
+                bridge_break(db, now())
             signs.stay_up(db, now())
 
     def _judge_for_alerts(self) -> None:
@@ -133,16 +174,19 @@ class Watch:
             if settings.errors:
                 raise sources.SourceError("; ".join(settings.errors))
             self._witnesses, problem = self._declare(settings), None
-        except sources.SourceError as error:
-            problem = f"the collector keeps the sources that it had, because of a mistake: {error}"
+        except (sources.SourceError, declarations.DeclarationError) as error:
+            problem = f"the collector keeps the sources and edges that it had, because of a mistake: {error}"
         self._file_mark = mark
         return problem
 
     def _declare(self, settings: config.Settings) -> Witnesses:
         """Only sources of its own file have witnesses: a path or a URL that is pushed is never opened."""
-        declared = sources.declared(settings)
+        declared, since = sources.declared(settings), now()
+        self._declarations, self._aliases = declarations.declared(settings), aliases_of(settings)
+        if self._follower and (mark := self._mark_of_file()):  # The journal has listened since it was saved.
+            since = min(since, datetime.fromtimestamp(mark[0] / 1e9, timezone.utc))
         with self._database.writing() as db:
-            registry.declare(db, registry.OWN, declared, now())
+            registry.declare(db, registry.OWN, declared, since)
         return Witnesses(self._settings, [source for source, _ in declared])
 
     def _hear_files(self) -> None:

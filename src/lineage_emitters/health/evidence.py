@@ -68,7 +68,7 @@ class Launch:
     """A task has launched dbt or Spark, once or more in a row, and no run of theirs has arrived."""
 
     task: str
-    integration: str
+    integration: str  # Or the whole name of the source that the task expects.
     first: datetime
     last: datetime
     is_own: bool  # The task is this source's. Else this source is what it launched.

@@ -50,9 +50,11 @@ class Gatherer:
 
         # By the task's source, and by what it launches and its name.
         self._launches = defaultdict[str | tuple[str, str], list[_Launched]](list)
+        self._expecting = defaultdict[str, list[_Launched]](list)  # By the kind or source that they name.
         for launch in filter(self._is_current, launches):
             self._launches[launch.source].append(launch)
             self._launches[launch.integration, launch.task].append(launch)
+            self._expecting[launch.integration].append(launch)
 
         # By the stream of the run that they stand for, or by a scheduler's deployment.
         self._pulses = defaultdict[int | str | None, list[Pulse]](list)
@@ -126,10 +128,16 @@ class Gatherer:
                 yield _launch(each, each.first, is_own=True)
         tasks = {*source.match.values("parent"), *(each.scope.parent for each in own if each.scope.parent)}
         seen = max((stream.seen for stream in own), default=float("-inf"))
-        for task in sorted(tasks):
-            for each in self._launches.get((source.emits_as.partition("/")[0], task), ()):
-                if each.last > seen:
-                    yield _launch(each, each.first if each.first > seen else each.last, is_own=False)
+        kind = source.emits_as.partition("/")[0]
+        of_its_kind = (each for task in sorted(tasks) for each in self._launches.get((kind, task), ()))
+        by_name = (
+            each
+            for each in self._expecting.get(source.emits_as, ())
+            if each.task in tasks or source.match.admits(Scope(namespace=each.namespace, parent=each.task))
+        )
+        for each in (*of_its_kind, *by_name):
+            if each.last > seen:
+                yield _launch(each, each.first if each.first > seen else each.last, is_own=False)
 
 
 def _launch(row: _Launched, first: float, *, is_own: bool) -> Launch:

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from lineage_emitters.config.sources import Source
 from lineage_emitters.health.judge import judge
-from lineage_emitters.health.verdicts import Judged
+from lineage_emitters.health.verdicts import Judged, Verdict
 from lineage_emitters.store import registry, streams
 from lineage_emitters.store.database import Connection
 from lineage_emitters.store.evidence import Gatherer
@@ -35,3 +35,19 @@ def judge_all(
         ],
         unlisted=len(undeclared[MAX_UNDECLARED:]),
     )
+
+
+def judge_named(
+    db: Connection,
+    now: datetime,
+    grace: timedelta,
+    covered: Collection[str],
+    names: Collection[str],
+    origin: str | None = None,
+) -> list[Verdict]:
+    """Only the expected sources whose events go by these names."""
+    sources = [each for each in registry.expected(db, grace, origin) if each.source.emits_as in names]
+    if not sources:
+        return []
+    gatherer = Gatherer(db, now, sources, covered)
+    return [judge(each.source, gatherer.evidence(each), now) for each in sources]

@@ -9,11 +9,13 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from lineage_emitters.events import reading
+from lineage_emitters.events.quick_json import canonical
 from lineage_emitters.events.reading import RunFacts
+from lineage_emitters.events.told import Told, told
 from lineage_emitters.store import runs, schema
 from lineage_emitters.store.database import Connection, recall, remember, run_script
-
-_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
+from lineage_emitters.store.index import taking
+from lineage_emitters.store.index.schema import TABLES
 
 
 class Arrival(NamedTuple):
@@ -22,24 +24,27 @@ class Arrival(NamedTuple):
     facts: RunFacts | None
     received: float
     skew: float
+    told: Told
 
 
 def arrival(event: object, text: bytes | None, received: float, skew: float = 0.0) -> Arrival:
     """Check an event and make it ready to store. `text` is what it was parsed from, if it came alone."""
-    facts, canonical = reading.run_facts(reading.check(event)), _canonical(event).encode()
+    checked = reading.check(event)
+    facts, digest = reading.run_facts(checked), hashlib.sha256(canonical(event)).digest()[:16]
     body = zlib.compress(text or json.dumps(event, separators=(",", ":")).encode(), 1)
-    return Arrival(hashlib.sha256(canonical).digest()[:16], body, facts, received, skew)
+    return Arrival(digest, body, facts, received, skew, told(checked, facts, digest))
 
 
 def append(db: Connection, arrivals: Iterable[Arrival]) -> int:
     """Return how many were new."""
     new = 0
-    for digest, body, facts, received, skew in arrivals:
+    for digest, body, facts, received, skew, content in arrivals:
         values = digest, received, skew, body
         if db.execute("INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?)", values).rowcount:
             new += 1
             if facts:
                 runs.take(db, facts, received, skew)
+            taking.take(db, content, digest)
     return new
 
 
@@ -59,8 +64,12 @@ def derive(db: Connection) -> None:
     for (name,) in tables:
         if name.startswith(schema.DERIVED_PREFIX):
             db.execute(f'DROP TABLE "{name}"')
-    run_script(db, schema.DERIVED)
-    for text, received, skew in events(db):
-        if facts := reading.run_facts(json.loads(text)):
+    run_script(db, schema.DERIVED + TABLES)
+    for digest, body, received, skew in db.execute(
+        "SELECT digest, body, received, skew FROM events ORDER BY id"
+    ):
+        event = json.loads(zlib.decompress(body))
+        if facts := reading.run_facts(event):
             runs.take(db, facts, received, skew)
+        taking.take(db, told(event, facts, digest), digest)
     remember(db, "derived", schema.DERIVED_VERSION)

@@ -62,6 +62,7 @@ class _Outermost:
     short: int = 0
     unended: int = 0
     missing: int = 0
+    ended_itself: bool = False  # Its own word on its state beats that of a process which ended it for it.
 
     def identify(self, facts: RunFacts) -> None:
         claim = facts.run == self.id, facts.source, facts.scope.namespace or ""
@@ -98,12 +99,13 @@ class _Outermost:
         self.events += 1
         self.has_datasets |= facts.has_datasets
         if is_own:
-            self.has_start, self.state = (
-                run.has_start,
-                _either(self.state, facts.state if facts.state in ENDS else None),
+            self.has_start = run.has_start
+        if is_own and facts.state in ENDS:
+            self.ended_itself, self.state = max(
+                (self.ended_itself, self.state or ""), (not facts.is_reconciled, facts.state or "")
             )
-        # A DAG run that fails may have killed a task, whose end nobody made.
-        unended = self.unended if self.state == "COMPLETE" else 0
+        # Other emitters make no end for a task that a failing run has killed.
+        unended = self.unended if self.state == "COMPLETE" or (self.state and facts.is_ours) else 0
         self.missing = max(self.promised - self.events, self.short + unended)
 
 
@@ -133,10 +135,12 @@ def take(db: Connection, facts: RunFacts, received: float, skew: float) -> None:
     )
     db.execute(_SAVE, attrs.astuple(outer, recurse=False))
     _add_to_clump(db, clump, outer.source, time, received)
-    for integration in facts.launched:
-        _launch(db, facts, integration)
+    for child in facts.launched:
+        for launcher in (facts.run, *facts.earlier_tries):  # An answer to one is an answer to all.
+            _launch(db, facts, launcher, child)
     if facts.launcher:
         _answer(db, facts.launcher, facts.source.partition("/")[0])
+        _answer(db, facts.launcher, facts.source)
 
 
 def _either(first: str | None, second: str | None) -> str | None:
@@ -152,10 +156,12 @@ def _stream(db: Connection, run: _Outermost, clump: str) -> int:
 
 
 def _add_to_clump(db: Connection, label: str, source: str, time: float, received: float) -> None:
+    """An imported event counts as having arrived long ago, and is no part of the latest clump."""
     grown = db.execute(
         """UPDATE d_clumps SET events = events + 1, received = max(received, :received),
             earliest = min(earliest, :time), latest = max(latest, :time)
-        WHERE label = :label AND :received - received <= :gap AND :received - opened <= :longest""",
+        WHERE label = :label AND :received - received <= :gap
+            AND :received - opened BETWEEN -:gap AND :longest""",
         {
             "label": label,
             "time": time,
@@ -166,23 +172,25 @@ def _add_to_clump(db: Connection, label: str, source: str, time: float, received
     )
     if not grown.rowcount:
         db.execute(
-            "INSERT OR REPLACE INTO d_clumps VALUES (?, ?, 1, ?, ?, ?, ?)",
-            (label, source, received, received, time, time),
+            """INSERT OR REPLACE INTO d_clumps SELECT ?1, ?2, 1, ?3, ?3, ?4, ?4
+            WHERE NOT EXISTS (SELECT 1 FROM d_clumps WHERE label = ?1 AND opened > ?3)""",
+            (label, source, received, time),
         )
 
 
-def _launch(db: Connection, facts: RunFacts, integration: str) -> None:
+def _launch(db: Connection, facts: RunFacts, run: str, integration: str) -> None:
+    """`integration` may also be a source's whole name."""
     task = facts.source, facts.scope.namespace, facts.job, integration
     db.execute("INSERT OR IGNORE INTO d_launchers VALUES (NULL, ?, ?, ?, ?, -1e12)", task)
     db.execute(
         """INSERT INTO d_launches SELECT ?, integration, id, ? FROM d_launchers
         WHERE (source, namespace, job, integration) = (?, ?, ?, ?)
         ON CONFLICT (run, integration) DO UPDATE SET time = min(time, excluded.time)""",
-        (facts.run, facts.time.timestamp(), *task),
+        (run, facts.time.timestamp(), *task),
     )
-    children = db.execute("SELECT source FROM d_outermost WHERE launcher = ?", (facts.run,)).fetchall()
-    if any(source.partition("/")[0] == integration for (source,) in children):
-        _answer(db, facts.run, integration)
+    children = db.execute("SELECT source FROM d_outermost WHERE launcher = ?", (run,)).fetchall()
+    if any(integration in (source, source.partition("/")[0]) for (source,) in children):
+        _answer(db, run, integration)
 
 
 def _answer(db: Connection, run: str, integration: str) -> None:

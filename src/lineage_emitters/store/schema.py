@@ -39,9 +39,15 @@ MIGRATIONS = (
         id INTEGER PRIMARY KEY, channel TEXT NOT NULL, made REAL NOT NULL, body BLOB NOT NULL
     );
     """,
+    """
+    -- The local store's events that the journal could not give it again. No id is ever used twice.
+    CREATE TABLE imported (id INTEGER PRIMARY KEY AUTOINCREMENT, digest BLOB NOT NULL UNIQUE);
+    CREATE TRIGGER unimport AFTER DELETE ON events BEGIN DELETE FROM imported WHERE digest = old.digest; END;
+    INSERT OR IGNORE INTO meta VALUES ('identity', lower(hex(randomblob(8))));
+    """,
 )
 
-DERIVED_VERSION = 1
+DERIVED_VERSION = 4  # Also of the tables in `index`.
 DERIVED_PREFIX = "d_"
 DERIVED = """
     -- The runs of one source that `match` cannot tell apart.
@@ -65,7 +71,8 @@ DERIVED = """
         id TEXT PRIMARY KEY, stream INTEGER, named_itself INTEGER, source TEXT, namespace TEXT, target TEXT,
         selector TEXT, command TEXT, parent TEXT, launcher TEXT, key TEXT, started REAL, last REAL,
         received REAL, skew REAL, seen REAL, has_start INTEGER, state TEXT, has_datasets INTEGER,
-        events INTEGER, tasks INTEGER, promised INTEGER, short INTEGER, unended INTEGER, missing INTEGER
+        events INTEGER, tasks INTEGER, promised INTEGER, short INTEGER, unended INTEGER, missing INTEGER,
+        ended_itself INTEGER
     );
     CREATE INDEX d_latest ON d_outermost (stream, seen, id);
     CREATE INDEX d_whole ON d_outermost (stream, seen, id) WHERE state IS NOT NULL AND missing = 0;

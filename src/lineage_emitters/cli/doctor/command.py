@@ -16,15 +16,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from lineage_emitters.cli.doctor import hosts, machine
+    from lineage_emitters.cli.doctor import hosts, machine, names, pod
 
     settings = config.load()
     shown = machine.shown_settings(settings)
     checks = [
         *machine.of_settings(settings),
-        *hosts.of_hosts(),
+        *names.of_names(settings),
+        *hosts.of_hosts(in_shadow=settings.shadow),
         *machine.of_backends(settings),
         *machine.of_outbox(settings),
+        *pod.of_disk(settings),
     ]
     if options.json:
         print(json.dumps({"settings": shown, "checks": [check._asdict() for check in checks]}))

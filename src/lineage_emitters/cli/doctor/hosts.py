@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,21 +47,24 @@ class _CannotAsk(Exception):
     pass
 
 
-def of_hosts() -> Iterator[Check]:
-    for name, check in (("Airflow", _airflow), ("Spark", _spark), ("dbt", _dbt)):
+def of_hosts(*, in_shadow: bool) -> Iterator[Check]:
+    airflow = partial(_airflow, in_shadow=in_shadow)
+    for name, check in (("Airflow", airflow), ("Spark", _spark), ("dbt", _dbt)):
         try:
             yield from list(check()) or [Check(name, "ok", "it is not installed here")]
         except _CannotAsk as error:
             yield Check(name, "problem", str(error))
 
 
-def _airflow() -> Iterator[Check]:
+def _airflow(*, in_shadow: bool) -> Iterator[Check]:
     if found := _ask("airflow", "airflow", _AIRFLOW):
         name = f"Airflow {found['version']}"
         if not found["plugin"]:
             yield _not_installed(name, found)
         elif not found["supported"]:
-            yield Check(name, "problem", "it is not supported; the plugin takes Airflow 3")
+            yield Check(name, "problem", "it is not supported; the plugin takes Airflow 2.11 or 3")
+        elif found["official"] and in_shadow:
+            yield Check(name, "ok", "it loads the plugin, which reports in the official provider's shadow")
         elif found["official"]:
             advice = "To hand over to us, set `disabled = true` in Airflow's [openlineage] section."
             yield Check(

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from lineage_emitters.cli.errors import CommandError, checked
 from lineage_emitters.config import SECRETS, Settings, sources
+from lineage_emitters.config.openlineage import Transport
 from lineage_emitters.config.settings import OPTIONS
 from lineage_emitters.config.values import format_duration, format_size
 from lineage_emitters.redaction import MASK, public_url
@@ -46,13 +47,19 @@ def _shown(key: str, value: object) -> str | None:
         return MASK
     if isinstance(value, timedelta):
         return format_duration(value)
+    if isinstance(value, dict) and key == "expects":
+        return ", ".join(f"{task} = {' and '.join(children)}" for task, children in value.items())
+    if isinstance(value, dict) and key.endswith("_aliases"):  # These are refused if they hold a credential.
+        return ", ".join(f"{name} = {alias}" for name, alias in value.items())
     if isinstance(value, dict):
         return ", ".join(f"{public_url(name)} = {public_url(alias)}" for name, alias in value.items())
+    if isinstance(value, tuple):
+        return ", ".join(value)
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int) and key.endswith("_size"):
         return format_size(value)
-    return public_url(str(value)) if key in ("url", "collector", "endpoint") else str(value)
+    return public_url(str(value)) if key in ("url", "collector", "endpoint", "child_url") else str(value)
 
 
 def of_settings(settings: Settings) -> Iterator[Check]:
@@ -70,6 +77,9 @@ def of_settings(settings: Settings) -> Iterator[Check]:
 def of_backends(settings: Settings) -> Iterator[Check]:
     backends, extra = destinations_of(settings)
     collector = collector_of(settings)
+    if settings.shadow:
+        yield from _of_shadow(settings, collector)
+        return
     if not (settings.transports or extra):
         result: Result = "note" if settings.journal else "problem"
         where = "to the journal alone" if settings.journal else "nowhere, as the journal is off"
@@ -83,6 +93,17 @@ def of_backends(settings: Settings) -> Iterator[Check]:
         yield Check(destination.name + origin, _result(is_well), detail)
     if collector and is_reachable:
         yield _of_collector(CollectorClient(collector), is_named=bool(settings.collector))
+
+
+def _of_shadow(settings: Settings, collector: Transport | None) -> Iterator[Check]:
+    asked = collector and _of_collector(CollectorClient(collector), is_named=bool(settings.collector))
+    reached = {"our collector": asked and asked.result != "note", "the journal": settings.journal}
+    where = " and ".join(name for name, is_reached in reached.items() if is_reached)
+    if where:
+        yield Check("shadow", "note", f"our events go only to {where}, and no other backend gets them")
+    else:
+        yield Check("shadow", "problem", "our events go nowhere. Set LINEAGE_EMITTERS_COLLECTOR.")
+    yield from [asked] if asked else ()
 
 
 def _of_collector(collector: CollectorClient, *, is_named: bool) -> Check:

@@ -1,4 +1,4 @@
-"""Asks the collector, or else this machine's journal."""
+"""The sources' states, and their declarations."""
 
 from __future__ import annotations
 
@@ -12,29 +12,22 @@ from lineage_emitters.config import Settings, sources
 from lineage_emitters.context.code import find_checkout
 from lineage_emitters.events.wire import Json
 from lineage_emitters.health.report import report
-from lineage_emitters.health.witnesses import Witnesses
-from lineage_emitters.store import local, registry, signs
-from lineage_emitters.store.database import StoreError
+from lineage_emitters.questions.asking import ask, journal
+from lineage_emitters.store import local, registry
 from lineage_emitters.store.judging import judge_all
 from lineage_emitters.transport.collector_client import CollectorClient, CollectorError, NotOurs, collector_of
 
 MAX_NAMED = 5
-ERRORS = (CollectorError, StoreError, sources.SourceError)  # Their text is written for the user.
 
 
 def status(settings: Settings, *, by_journal: bool = False) -> Json:
-    """A collector that cannot be reached is a `CollectorError`: the journal would be no honest answer."""
-    declared, problems = sources.declared(settings), []
-    reason = "no collector was asked" if by_journal else "no collector is set"
-    if not by_journal and (config := collector_of(settings)):
-        try:
-            return _from_collector(CollectorClient(config), [source for source, _ in declared])
-        except NotOurs as error:
-            if settings.collector and error.may_be_a_gate:
-                raise
-            reason, problems = str(error), [str(error)] if settings.collector else []
-    note = f"{reason}, so this is from this machine's journal" + ", which is off" * (not settings.journal)
-    return {**_from_journal(settings, declared, problems), "from": "journal", "note": note}
+    declared = sources.declared(settings)
+    return ask(
+        settings,
+        lambda collector: _from_collector(collector, [source for source, _ in declared]),
+        lambda problems: _from_journal(settings, problems),
+        by_journal=by_journal,
+    )
 
 
 def push(settings: Settings, file: Path, group: str | None) -> Json:
@@ -78,20 +71,10 @@ def _from_collector(collector: CollectorClient, declared: list[sources.Source]) 
             f"the collector does not have {names} as in lineage.toml. Run `lineage-emitters sources push`."
         )
         answer["problems"].append(problem)
-    return {**answer, "ok": answer["ok"] and not stale, "from": collector.name, "note": None}
+    return {**answer, "ok": answer["ok"] and not stale}
 
 
-def _from_journal(
-    settings: Settings, declared: list[tuple[sources.Source, sources.Entry]], problems: list[str]
-) -> Json:
-    witnesses = Witnesses(settings, [source for source, _ in declared])
-    files, airflow, now = witnesses.hear_files(), witnesses.hear_airflow(), datetime.now(timezone.utc)
-    # Nothing was running to see a source declared, but it has been in the file at least since that was saved.
-    saved = datetime.fromtimestamp(settings.file.stat().st_mtime, timezone.utc) if settings.file else now
-    origin = ascii(str(settings.file))
-    with local.following(settings.home, now) as db:
-        registry.declare(db, origin, declared, min(saved, now))
-        for heard in (files, airflow):
-            signs.take_testimony(db, heard, now)
-        judged = judge_all(db, now, settings.grace, files.covered | airflow.covered, origin)
-    return report(judged, [*problems, *files.problems, *airflow.problems], now)
+def _from_journal(settings: Settings, problems: list[str]) -> Json:
+    with journal(settings) as store:
+        judged = judge_all(store.db, store.now, settings.grace, store.covered, store.origin)
+    return report(judged, [*problems, *store.problems], store.now)

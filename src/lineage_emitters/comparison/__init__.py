@@ -1,0 +1,1 @@
+"""What either of two files of OpenLineage events lacks, whichever emitters made them."""
