@@ -5,21 +5,22 @@ export PYTHON
 VENVS := .venvs
 DEV := $(VENVS)/dev/bin
 HOSTS := $(VENVS)/airflow/ready $(VENVS)/spark/ready $(VENVS)/dbt/ready
+SPARKS := spark spark-4.1 spark-3.5
 SHIM := spark_listener/jvm-shim
 JAR := spark_listener/lineage_emitters_spark/shim.jar
 
-.PHONY: demo test unit lint matrix kafka bench jar check-jar built-jar clean java postgres
+.PHONY: demo test unit lint matrix matrix-airflow matrix-spark matrix-cloud kafka bench jar check-jar built-jar clean java postgres redis viewers
 .PRECIOUS: $(VENVS)/%/ready
 
 demo: java $(HOSTS)
 	@$(VENVS)/airflow/bin/python examples/fraud/demo.py
 
-test: java postgres $(VENVS)/dev/ready $(VENVS)/duckdb-1/ready $(HOSTS)
+test: java postgres viewers $(VENVS)/dev/ready $(VENVS)/duckdb-1/ready $(HOSTS) $(VENVS)/spark/connectors
 	$(VENVS)/duckdb-1/bin/pytest tests/capture
 	$(DEV)/pytest --ignore tests/matrix
 
 # The tests that start no host.
-unit: $(VENVS)/dev/ready
+unit: viewers $(VENVS)/dev/ready
 	$(DEV)/pytest --ignore tests/hosts --ignore tests/matrix
 
 lint: $(VENVS)/dev/ready
@@ -28,26 +29,49 @@ lint: $(VENVS)/dev/ready
 	$(DEV)/mypy
 	$(DEV)/lint-imports --no-cache
 
-# The oldest hosts, the lowest versions of our own dependencies, and Kafka.
-matrix: java postgres $(addprefix $(VENVS)/,$(addsuffix /ready,dev airflow spark dbt lowest spark-3.5 dbt-1.8))
-	$(MAKE) kafka
+# The oldest hosts, the lowest versions of our own dependencies, clusters and Kafka.
+matrix: java postgres viewers $(addprefix $(VENVS)/,$(addsuffix /ready,dev airflow spark dbt lowest dbt-1.8 dbt-duckdb-1 bench-dbt))
+	$(MAKE) kafka matrix-airflow matrix-spark matrix-cloud
 	$(VENVS)/lowest/bin/pytest --ignore tests/hosts --ignore tests/matrix
-	SPARK_VENV=spark-3.5 $(DEV)/pytest tests/hosts/test_spark.py
-	DBT_VENV=dbt-1.8 $(DEV)/pytest tests/hosts/test_dbt.py
+	$(DEV)/pytest tests/matrix/test_dbt_*.py
+	DBT_VENV=dbt-1.8 $(DEV)/pytest tests/hosts/test_dbt*.py
+	DBT_VENV=dbt-duckdb-1 $(DEV)/pytest tests/hosts/test_dbt*.py
+
+matrix-airflow: postgres redis $(VENVS)/dev/ready $(VENVS)/airflow-2/ready $(HOSTS)
+	AIRFLOW_VENV=airflow-2 $(DEV)/pytest tests/hosts/test_airflow_*.py tests/matrix/test_airflow_celery.py
+	$(DEV)/pytest tests/matrix/test_airflow_*.py
+
+matrix-spark: postgres $(VENVS)/dev/ready $(VENVS)/kafka/jars $(HOSTS) $(SPARKS:%=$(VENVS)/%/connectors)
+	$(DEV)/pytest tests/matrix/test_spark_*.py
+	SPARK_VENV=spark-4.1 $(DEV)/pytest tests/matrix/test_spark_lakehouse.py tests/matrix/test_spark_beside_official.py
+	SPARK_VENV=spark-3.5 $(DEV)/pytest tests/hosts/test_spark_*.py tests/matrix/test_spark_*.py
+
+# The cloud providers' real operators and drivers, against stand-ins on loopback.
+matrix-cloud: java postgres $(addprefix $(VENVS)/,$(addsuffix /ready,dev airflow-cloud emulators snowflake-3 snowflake-5 dbt-snowflake)) $(HOSTS) $(VENVS)/spark-3.5/connectors
+	AIRFLOW_VENV=airflow-cloud $(DEV)/pytest tests/matrix/test_cloud_*.py
 
 # A real single-node broker, which the test kills and restarts.
 kafka: $(VENVS)/dev/ready $(VENVS)/kafka/jars
-	$(DEV)/pytest tests/matrix
+	$(DEV)/pytest tests/matrix/test_kafka_broker.py
 
 $(VENVS)/kafka/jars: environments/kafka.xml
 	@scripts/need.sh jdk maven
 	rm -rf $@
 	mvn --batch-mode --quiet --file $< dependency:copy-dependencies "-DoutputDirectory=$(CURDIR)/$@"
 
-bench: $(VENVS)/dev/ready $(VENVS)/bench-sql/ready
+$(VENVS)/%/connectors: environments/spark.xml $(VENVS)/%/ready
+	@scripts/need.sh jdk maven
+	rm -rf $@
+	mvn --batch-mode --quiet --file $< dependency:copy@$* "-DoutputDirectory=$(CURDIR)/$@"
+
+bench: postgres $(HOSTS) $(VENVS)/dev/ready $(VENVS)/bench-sql/ready $(VENVS)/bench-dbt/ready $(VENVS)/spark-4.1/connectors
 	$(DEV)/python benchmarks/delivery.py
 	$(DEV)/python benchmarks/collector.py
+	$(DEV)/python benchmarks/graph.py
 	$(VENVS)/bench-sql/bin/python benchmarks/sql.py
+	$(DEV)/python benchmarks/airflow.py
+	$(VENVS)/bench-dbt/bin/python benchmarks/dbt.py
+	$(VENVS)/spark-4.1/bin/python benchmarks/spark.py
 
 jar: built-jar
 	cp $(SHIM)/target/shim.jar $(JAR)
@@ -60,8 +84,17 @@ built-jar:
 	rm -rf $(SHIM)/target
 	mvn --batch-mode --quiet --file $(SHIM)/pom.xml package
 
-java postgres:
+java postgres redis:
 	@scripts/need.sh git $@
+
+# What the tests look at the page and the diagrams with.
+viewers:
+	@scripts/need.sh chromium chromedriver graphviz
+
+$(VENVS)/dev/ready $(VENVS)/duckdb-1/ready $(VENVS)/lowest/ready: environments/tests.txt
+$(VENVS)/airflow/ready $(VENVS)/airflow-2/ready: environments/airflow-providers.txt
+$(VENVS)/airflow-cloud/ready: environments/airflow.txt environments/airflow-providers.txt
+$(VENVS)/bench-dbt/ready $(VENVS)/dbt-duckdb-1/ready: environments/dbt.txt
 
 $(VENVS)/%/ready: environments/%.txt environments/overrides.txt pyproject.toml
 	@scripts/environment.sh $*

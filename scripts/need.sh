@@ -7,11 +7,15 @@ at_least_17() { local found; found=$(major "$@" || true); [ "${found:-0}" -ge 17
 
 present() {
   case $1 in
+    chromedriver) command -v chromedriver ;;
+    chromium) command -v chromium || command -v chromium-browser || command -v google-chrome ;;
     git) command -v git ;;
+    graphviz) command -v dot ;;
     java) at_least_17 "${JAVA_HOME:+$JAVA_HOME/bin/}java" -version ;;
     jdk) at_least_17 "${JAVA_HOME:+$JAVA_HOME/bin/}javac" -version ;;
     maven) command -v mvn ;;
     postgres) command -v initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' ;;
+    redis) command -v redis-server ;;
     venv) "${PYTHON:-python3}" -c 'import ensurepip, venv' ;;
   esac >/dev/null 2>&1
 }
@@ -19,11 +23,15 @@ present() {
 # Its package for apt-get, dnf and Homebrew.
 packages() {
   case $1 in
+    chromedriver) echo chromium-driver chromedriver chromedriver ;;
+    chromium) echo chromium chromium chromium ;;
     git) echo git git git ;;
+    graphviz) echo graphviz graphviz graphviz ;;
     java) echo openjdk-17-jre-headless java-17-openjdk-headless openjdk@17 ;;
     jdk) echo openjdk-17-jdk-headless java-17-openjdk-devel openjdk@17 ;;
     maven) echo maven maven maven ;;
     postgres) echo postgresql postgresql-server postgresql ;;
+    redis) echo redis-server redis redis ;;
     venv) echo python3-venv python3 python ;;
   esac
 }

@@ -3,9 +3,16 @@ import os
 import pytest
 
 from lineage_emitters import guard
+from support.airflow import Site
 from support.backend import Backend
 from support.collector import Collector
 from support.machine import Machine
+from support.postgres import private_postgres
+
+pytest.register_assert_rewrite("support.endings", "support.everyday")
+
+# Here, and not in a fixture, so that it is gone for those of wider scope too. CI itself may run in a pod.
+os.environ.pop("KUBERNETES_SERVICE_HOST", None)
 
 
 @pytest.fixture(autouse=True)
@@ -43,3 +50,9 @@ def collector(tmp_path):
     """Not started yet."""
     with Collector(tmp_path / "collector") as collector:
         yield collector
+
+
+@pytest.fixture(scope="session")
+def airflow_site(tmp_path_factory):
+    with private_postgres() as postgres:
+        yield Site(tmp_path_factory.mktemp("airflow"), postgres)

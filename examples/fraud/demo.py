@@ -1,22 +1,22 @@
-"""`make demo`: runs project/ on real Airflow, Spark and dbt, then tells what their events say."""
+"""`make demo`: runs project/ on real Airflow, Spark and dbt, ships a faulty change, and finds it."""
 
 from __future__ import annotations
 
 import argparse
-import csv
 import json
 import os
-import random
+import shlex
 import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timezone
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-import summary
+import duckdb
+import made_up
+import progress
 
 from lineage_emitters import config
 from lineage_emitters.transport.journal import Journal
@@ -25,13 +25,17 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 VENVS = ROOT / ".venvs"
 TIMEOUT_SECONDS = 900
+PORT = 5000
+
+# The second commit: its file, and a line's part before and after. It loses the division.
+FAULT = ("dags/sql/load_payments.sql", "amount_cents / 100 AS amount", "round(amount_cents, 2) AS amount")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=ROOT / "build" / "demo", help="where to work")
     folder = parser.parse_args().folder.resolve()
-    project, log_path = folder / "project", folder / "hosts.log"
+    log_path = folder / "hosts.log"
     environment = environment_for(folder)
     settings = config.load({**environment, "LINEAGE_EMITTERS_CONFIG": str(HERE / "project" / "lineage.toml")})
     if settings.errors or settings.disabled:
@@ -39,28 +43,96 @@ def main() -> int:
             "; ".join(settings.errors) or f"{settings.origins['disabled']} switches lineage off. Unset it."
         )
 
-    for part in ("project", "airflow", "spark"):  # Not the outbox: it may hold events that still wait.
-        shutil.rmtree(folder / part, ignore_errors=True)
-    folder.mkdir(parents=True, exist_ok=True)
-    say(f"Working in {shown(project)}. The hosts' logs go to {shown(log_path)}.")
+    clear(folder)
+    say(f"Working in {shown(folder / 'project')}. The hosts' logs go to {shown(log_path)}.")
     with log_path.open("w") as log:
-        make_project(project, environment, log)
-        say("Setting up Airflow ...")
-        subprocess.run(["airflow", "db", "migrate"], env=environment, stdout=log, stderr=log, check=True)
-        say("Running the DAG ...")
-        events, succeeded = run_dag(project, environment, Journal(settings.home), log)
+        demo = Demo(folder, environment, Journal(settings.home), log)
+        demo.set_up()
+        say(f"\n1. A good run, at commit {demo.commit('demo', 'Score payments for fraud')}")
+        demo.run_dag(shows_runs=True)
+        demo.edit(*FAULT)
+        say(f"\n2. The next run, at commit {demo.commit('demo-colleague', 'Round amounts to the cent')}")
+        demo.run_dag(shows_runs=False)
 
-    (folder / "events.jsonl").write_text("".join(json.dumps(event) + "\n" for event in events))
-    if not succeeded:
-        sys.exit(f"The DAG run failed. See {shown(log_path)}.")
-    say(summary.describe(events, project))
-    say(f"\nAll {len(events)} events are in {shown(folder / 'events.jsonl')}.")
+    say("\n3. Why are the scores wrong?")
+    if demo.ask("why", "analytics.payment_scores", "--column", "score", "--journal"):
+        sys.exit("`why` gave no answer.")
+    say("\n4. Is any source silent?")
+    demo.ask("status", "--journal")  # It exits 1, for the source that lineage.toml declares and nothing runs.
+    say(f"\nAll {len(demo.events)} events are in {shown(folder / 'events.jsonl')}.")
     if settings.transports or settings.collector:
         deliver(environment, settings.home)
-    say("\n$ lineage-emitters status --journal")
-    # Its exit code is 1, for the source that lineage.toml declares and nothing runs.
-    subprocess.run(["lineage-emitters", "status", "--journal"], cwd=project, env=environment, check=False)
+    say(f"To explore them, run this and open http://127.0.0.1:{PORT}/")
+    say(f"  {command_for(settings.home, folder / 'project' / 'lineage.toml')} serve --journal")
     return 0
+
+
+class Demo:
+    def __init__(self, folder: Path, environment: dict[str, str], journal: Journal, log: IO[str]) -> None:
+        self.events: list[progress.Event] = []
+        self._folder, self._project = folder, folder / "project"
+        self._journal, self._environment = journal, environment
+        self._quietly = {"cwd": self._project, "env": environment, "stdout": log, "stderr": log}
+
+    def set_up(self) -> None:
+        shutil.copytree(HERE / "project", self._project)
+        made_up.write_files(self._project / "data")
+        for command in (["git", "init"], ["airflow", "db", "migrate"]):
+            subprocess.run(command, check=True, **self._quietly)
+
+    def edit(self, name: str, old: str, new: str) -> None:
+        file = self._project / name
+        file.write_text(file.read_text().replace(old, new))
+
+    def commit(self, author: str, subject: str) -> str:
+        identity = ["-c", f"user.name={author}", "-c", f"user.email={author}@localhost"]
+        for command in (["add", "."], [*identity, "commit", "-m", subject]):
+            subprocess.run(["git", *command], check=True, **self._quietly)
+        command = ["git", "log", "-1", '--format=%h by %an, "%s"']
+        return subprocess.check_output(command, cwd=self._project, env=self._environment, text=True).strip()
+
+    def run_dag(self, *, shows_runs: bool) -> None:
+        now = datetime.now(timezone.utc).isoformat()  # Run ids come from the logical date, so it must be new.
+        earlier = {event["run"]["runId"] for event in self._journal.events()}
+        started, events, is_over = time.monotonic(), [], False
+        with subprocess.Popen(["airflow", "dags", "test", "fraud", now], **self._quietly) as airflow:
+            while not is_over:
+                time.sleep(0.5)
+                is_over, seconds = airflow.poll() is not None, time.monotonic() - started
+                for event in self._events_but(earlier)[len(events) :]:
+                    events.append(event)
+                    if shows_runs and (line := progress.line_of(event, self._project)):
+                        say(f"  {seconds:3.0f} s  {line}")
+                if seconds > TIMEOUT_SECONDS:
+                    airflow.kill()
+        self.events += events
+        (self._folder / "events.jsonl").write_text("".join(json.dumps(each) + "\n" for each in self.events))
+        if airflow.returncode or not events:
+            sys.exit(f"The DAG run failed. See {shown(self._folder / 'hosts.log')}.")
+        say(f"  The DAG run succeeded. {self._flagged()}")
+
+    def ask(self, *arguments: str) -> int:
+        command = ["lineage-emitters", *arguments]
+        say(f"$ {shlex.join(command)}")
+        return subprocess.run(command, cwd=self._project, env=self._environment, check=False).returncode
+
+    def _events_but(self, runs: set[str]) -> list[progress.Event]:
+        """Other jobs on this machine may share the journal."""
+        new = (each for each in self._journal.events() if each["run"]["runId"] not in runs)
+        return [each for each in new if progress.dag_of(each) == "fraud"]
+
+    def _flagged(self) -> str:
+        query = "SELECT count(*) FILTER (score > 0.5), count(*) FROM analytics.payment_scores"
+        with duckdb.connect(self._project / "data" / "warehouse.duckdb", read_only=True) as warehouse:
+            flagged, total = warehouse.execute(query).fetchone()
+        return f"The model flags {flagged:,} of {total:,} payments as fraud ({flagged / total:.0%})."
+
+
+def clear(folder: Path) -> None:
+    """An earlier demo's runs would be history to `why`. Its outbox stays: events may still wait there."""
+    for part in ("project", "airflow", "spark", "lineage/journal", "lineage/store"):
+        shutil.rmtree(folder / part, ignore_errors=True)
+    folder.mkdir(parents=True, exist_ok=True)
 
 
 def environment_for(folder: Path) -> dict[str, str]:
@@ -88,58 +160,6 @@ def environment_for(folder: Path) -> dict[str, str]:
     }
 
 
-def make_project(project: Path, environment: dict[str, str], log: IO[str]) -> None:
-    shutil.copytree(HERE / "project", project)
-    identity = ["-c", "user.name=demo", "-c", "user.email=demo@localhost"]
-    for command in (["init"], ["add", "."], [*identity, "commit", "-m", "Score cards for fraud"]):
-        subprocess.run(["git", *command], cwd=project, env=environment, stdout=log, stderr=log, check=True)
-    (project / "data").mkdir()
-    for name, rows in (("merchants", merchants()), ("payments", payments())):
-        with (project / "data" / f"{name}.csv").open("w", newline="") as file:
-            csv.writer(file).writerows(rows)
-
-
-def merchants() -> Iterator[tuple[object, ...]]:
-    yield "id", "name", "country"
-    for number in range(1, 41):
-        yield number, f"Shop {number}", ("DE", "FR", "GB", "NL", "US")[number % 5]
-
-
-def payments() -> Iterator[tuple[object, ...]]:
-    """Made up, and the same every time. About one in a hundred is far larger than the rest."""
-    chance, start = random.Random(7), datetime(2025, 1, 1, tzinfo=timezone.utc)
-    yield "payment_id", "card_id", "merchant_id", "amount_cents", "status", "paid_at"
-    for number in range(1, 5001):
-        cents = chance.randint(200, 9000) * (40 if chance.random() < 0.01 else 1)
-        status = "settled" if chance.random() < 0.95 else "declined"
-        paid_at = f"{start + timedelta(minutes=number):%Y-%m-%d %H:%M:%S}"
-        yield number, chance.randint(1, 600), chance.randint(1, 40), cents, status, paid_at
-
-
-def run_dag(
-    project: Path, environment: dict[str, str], journal: Journal, log: IO[str]
-) -> tuple[list[dict[str, Any]], bool]:
-    """Run the DAG, showing each run as its events reach the journal."""
-    now = datetime.now(timezone.utc).isoformat()  # Run ids come from the logical date, so it must be new.
-    command = ["airflow", "dags", "test", "fraud", now]
-    started, events = time.monotonic(), []
-    earlier = {event["run"]["runId"] for event in journal.events()}
-    with subprocess.Popen(command, cwd=project, env=environment, stdout=log, stderr=log) as airflow:
-        while True:
-            finished = airflow.poll() is not None
-            ours = summary.of_dag(
-                "fraud", [each for each in journal.events() if each["run"]["runId"] not in earlier]
-            )
-            for event in ours[len(events) :]:
-                say(f"  {time.monotonic() - started:3.0f} s  {event['eventType']:<9}{event['job']['name']}")
-            events = ours
-            if finished:
-                return events, airflow.returncode == 0 and bool(events)
-            if time.monotonic() - started > TIMEOUT_SECONDS:
-                airflow.kill()
-            time.sleep(0.5)
-
-
 def deliver(environment: dict[str, str], home: Path) -> None:
     """The hosts have sent their own events. This says whether any are left."""
     flush = subprocess.run(
@@ -151,9 +171,15 @@ def deliver(environment: dict[str, str], home: Path) -> None:
     for result in json.loads(flush.stdout)["destinations"]:
         if result["configured"] and result["waiting"]:
             say(f"{result['waiting']} events wait for {result['destination']} ({result['error']}). Run:")
-            say(f"  LINEAGE_EMITTERS_HOME={shown(home)} {shown(VENVS)}/airflow/bin/lineage-emitters flush")
+            say(f"  {command_for(home)} flush")
         elif result["configured"]:
             say(f"None is left waiting for {result['destination']}.")
+
+
+def command_for(home: Path, settings: Path | None = None) -> str:
+    paths = {"LINEAGE_EMITTERS_HOME=": home, "LINEAGE_EMITTERS_CONFIG=": settings}
+    words = [name + shlex.quote(str(shown(path))) for name, path in paths.items() if path]
+    return " ".join([*words, shlex.quote(str(shown(VENVS / "airflow" / "bin" / "lineage-emitters")))])
 
 
 def shown(path: Path) -> Path:

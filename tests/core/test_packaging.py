@@ -35,12 +35,12 @@ def test_importing_needs_no_host_and_loads_nothing_heavy():
 
 def test_spark_args_keeps_the_users_own_jars_and_listeners(tmp_path, monkeypatch, capsys):
     (tmp_path / "spark-defaults.conf").write_text(
-        "spark.jars /a.jar\r\n# spark.jars /no.jar\nspark.extraListeners = my.Own\n"
+        "spark.jars hdfs\\:///a.jar\r\n# spark.jars /no.jar\nspark.extraListeners = my.Own\n"
     )
     monkeypatch.setenv("SPARK_CONF_DIR", str(tmp_path))
 
     assert main(["spark-args", "--jars", "/my jars/b.jar", "--json"]) == 0
 
-    _, jars, _, listeners, _, _ = json.loads(capsys.readouterr().out)["arguments"]
-    assert jars.split(",")[:2] == ["/a.jar", "file:///my%20jars/b.jar"]
+    _, jars, _, listeners, *_ = json.loads(capsys.readouterr().out)["arguments"]
+    assert jars.split(",")[:2] == ["hdfs:///a.jar", "file:///my%20jars/b.jar"]
     assert listeners == "spark.extraListeners=my.Own,lineageemitters.spark.LineageListener"

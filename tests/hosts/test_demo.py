@@ -1,6 +1,10 @@
-"""The demo, from its files to a backend: three real hosts make one graph."""
+"""The demo, from its files to a backend: three real hosts make one graph, in which a fault is found."""
 
+import getpass
 import json
+import re
+import shlex
+import socket
 from types import SimpleNamespace
 
 import pytest
@@ -61,6 +65,25 @@ WRITES = {
             "*": {"card_features.payments FILTER"},
         },
     ),
+    "model.fraud.payment_features": (
+        "analytics.payment_features",
+        {
+            "payment_id": {"payments.payment_id IDENTITY"},
+            "amount": {"payments.amount IDENTITY"},
+            "times_usual": {"payments.amount TRANSFORMATION", "card_features.mean_amount TRANSFORMATION"},
+            "*": {"payments.card_id JOIN", "card_features.card_id JOIN"},
+        },
+    ),
+    "fraud.score_payments": (
+        "analytics.payment_scores",
+        {
+            "payment_id": {"payment_features.payment_id IDENTITY"},
+            "score": {
+                "payment_features.amount TRANSFORMATION",
+                "payment_features.times_usual TRANSFORMATION",
+            },
+        },
+    ),
     "model.fraud.cards_to_review": (
         "analytics.cards_to_review",
         {
@@ -80,29 +103,46 @@ def demo(tmp_path_factory):
         done = hosts.run(command, ROOT, hosts.environment(folder, backend.url))
     assert done.returncode == 0, done.stdout + done.stderr
     ev.keep("demo", backend.events)
+    good, faulty = (
+        [each for each in backend.events if ev.commit_of(each) == commit]
+        for commit in hosts.git(folder / "project", "rev-list", "--reverse", "HEAD").split()
+    )
     return SimpleNamespace(
-        events=backend.events, said=done.stdout, folder=folder, data=folder / "project/data"
+        everything=backend.events,
+        events=good,
+        faulty=faulty,
+        said=done.stdout,
+        folder=folder,
+        data=folder / "project/data",
     )
 
 
+def ask(demo, *arguments):
+    command = [hosts.bin_of("airflow") / "lineage-emitters", *arguments, "--journal", "--json"]
+    done = hosts.run(command, demo.folder / "project", hosts.environment(demo.folder))
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
 def test_every_run_starts_and_ends_once_and_the_dag_run_comes_first(demo):
-    ev.assert_well_formed(demo.events)
-    assert [(each["job"]["name"], each["eventType"]) for each in (demo.events[0], demo.events[-1])] == [
-        ("fraud", "START"),
-        ("fraud", "COMPLETE"),
-    ]
+    ev.assert_well_formed(demo.everything)
+    for events in (demo.events, demo.faulty):
+        assert [(each["job"]["name"], each["eventType"]) for each in (events[0], events[-1])] == [
+            ("fraud", "START"),
+            ("fraud", "COMPLETE"),
+        ]
     assert hosts.warnings_in((demo.folder / "hosts.log").read_text()) == []
 
 
 def test_the_backend_gets_what_the_journal_holds(demo):
     journalled = [json.loads(line) for line in (demo.folder / "events.jsonl").read_text().splitlines()]
-    assert sorted(demo.events, key=json.dumps) == sorted(journalled, key=json.dumps)
+    assert sorted(demo.everything, key=json.dumps) == sorted(journalled, key=json.dumps)
 
 
 @pytest.mark.parametrize("job", WRITES)
 def test_an_output_has_its_schema_its_edges_and_its_true_row_count(demo, job):
     holder, expected = WRITES[job]
-    output = ev.output_of(demo.events, job)
+    output = ev.output_of(demo.faulty, job)
     counted = hosts.ask_duckdb(
         "dbt", demo.data / "warehouse.duckdb", f"SELECT count(*) FROM {holder.format(data=demo.data)}"
     )
@@ -111,7 +151,7 @@ def test_an_output_has_its_schema_its_edges_and_its_true_row_count(demo, job):
     assert ev.edges(output) == expected
     assert set(ev.schema(output)) == set(expected) - {"*"}
     assert all(ev.schema(output).values())
-    assert ev.gap_kinds(ev.end_of(demo.events, job)) == set()
+    assert ev.gap_kinds(ev.end_of(demo.faulty, job)) == set()
 
 
 def test_no_other_run_claims_a_write(demo):
@@ -125,6 +165,8 @@ def test_no_other_run_claims_a_write(demo):
         ("fraud.export_payments", SPARK_WRITE),
         (SPARK_WRITE, "model.fraud.card_risk"),
         ("model.fraud.card_risk", "model.fraud.cards_to_review"),
+        ("fraud.export_payments", "model.fraud.payment_features"),
+        ("model.fraud.payment_features", "fraud.score_payments"),
     ],
 )
 def test_what_one_job_writes_the_next_reads_under_the_same_name(demo, writer, reader):
@@ -167,25 +209,60 @@ def test_a_retry_is_its_own_run_and_the_rolled_back_try_wrote_nothing(demo):
     assert retried["run"]["runId"] != failed["run"]["runId"]
 
 
-def test_every_event_names_the_commit(demo):
-    assert {ev.commit_of(event) for event in demo.events} == {
-        hosts.git(demo.folder / "project", "rev-parse", "HEAD")
-    }
+def test_every_event_names_the_commit_of_its_dag_run_and_who_wrote_that(demo):
+    assert demo.everything == demo.events + demo.faulty
+    assert set(map(ev.author_of, demo.events)) == {("demo", "Score payments for fraud")}
+    assert set(map(ev.author_of, demo.faulty)) == {("demo-colleague", "Round amounts to the cent")}
 
 
-def test_the_summary_follows_a_column_across_the_three_hosts(demo):
-    path = demo.said.partition("comes from\n")[2].partition("\n\n")[0].splitlines()
-    assert [line.split()[0] for line in path] == [
-        "analytics.cards_to_review",
-        "analytics.card_risk",
-        "data/card_features",
-        "data/payments.parquet",
-        "raw.payments",
-        "data/payments.csv",
+def test_a_task_says_who_ran_it_and_where(demo):
+    for event in ev.of_job(demo.events, "fraud.score_payments"):
+        who = ev.run_facet(event, "lineageEmitters_principal")
+        assert (who["user"], who["host"]) == (getpass.getuser(), socket.gethostname())
+
+
+def test_the_scores_go_wrong_though_no_run_fails(demo):
+    assert re.findall(r"flags ([\d,]+) of 4,729", demo.said) == ["43", "4,365"]
+    assert {each["eventType"] for each in demo.faulty} == {"START", "COMPLETE"}
+
+
+def test_why_names_the_faulty_run_its_commit_and_its_author_first(demo):
+    culprit = ev.end_of(demo.faulty, "fraud.load_payments")
+    answer = ask(demo, "why", "payment_scores", "--column", "score")
+    first = answer["changes"][0]
+
+    assert (first["kind"], first["run"], first["commit"], first["author"]) == (
+        "sql",
+        culprit["run"]["runId"],
+        ev.commit_of(culprit),
+        "demo-colleague",
+    )
+    assert any(line.startswith("+") and "round(amount_cents, 2)" in line for line in first["diff"])
+    columns = {each["name"].rpartition("/")[2]: each["columns"] for each in answer["datasets"]}
+    assert "amount_cents" in columns["payments.csv"]
+    printed = demo.said.partition("--column score --journal\n")[2]
+    assert ev.commit_of(culprit)[:7] in printed
+    assert "demo-colleague" in printed
+
+
+def test_impact_reaches_the_scores_and_the_dashboard_with_its_owner(demo):
+    answer = ask(demo, "impact", "raw.payments", "--column", "amount")
+    columns = {each["name"]: each["columns"] for each in answer["datasets"]}
+    assert columns["warehouse.analytics.payment_scores"] == ["score"]
+    assert [(each["kind"], each["owners"]) for each in answer["consumers"]] == [("dashboard", ["risk-team"])]
+
+
+def test_the_last_line_is_the_command_that_opens_the_page(demo):
+    assert shlex.split(demo.said.splitlines()[-1]) == [
+        f"LINEAGE_EMITTERS_HOME={demo.folder}/lineage-home",
+        f"LINEAGE_EMITTERS_CONFIG={demo.folder}/project/lineage.toml",
+        ".venvs/airflow/bin/lineage-emitters",
+        "serve",
+        "--journal",
     ]
 
 
-def test_it_ends_by_naming_the_one_source_that_never_emitted(demo):
+def test_it_names_the_one_source_that_never_emitted(demo):
     table = demo.said.partition("SCHEDULE\n")[2].partition("\n\n")[0].splitlines()
     assert [line.split()[:2] for line in table] == [
         ["never_seen", "spark/chargebacks"],

@@ -29,6 +29,7 @@ class Backend:
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.events = []
+        self.bodies = []  # Of the events, as they were sent.
         self.requests = []
         self.gets = []
         self.connections = set()
@@ -57,6 +58,7 @@ class Backend:
                 answer = backend.answer(event)
                 status, headers = answer if isinstance(answer, tuple) else (answer, {})
                 if 200 <= status < 300:
+                    backend.bodies.append(body)
                     backend.events.append(event)
                 self.send_response(status)
                 for name, value in {"Content-Length": "0", **headers}.items():

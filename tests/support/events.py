@@ -4,6 +4,7 @@ import json
 import re
 
 from support import ROOT
+from support.backend import wait_until
 
 ENDS = ("COMPLETE", "FAIL", "ABORT")
 
@@ -45,6 +46,15 @@ def parent_id(event):
 
 def error_of(event):
     return run_facet(event, "errorMessage")["message"]
+
+
+def author_of(event):
+    code = event["job"]["facets"]["lineageEmitters_code"]
+    return code["author"], code["subject"]
+
+
+def is_view(output):
+    return output["facets"].get("datasetType", {}).get("datasetType") == "VIEW"
 
 
 def commit_of(event):
@@ -99,3 +109,20 @@ def assert_well_formed(events):
             runs.setdefault(event["run"]["runId"], []).append((event["job"]["name"], event["eventType"]))
     for history in runs.values():
         assert [state in ENDS for _, state in history] == [False, True], history
+
+
+def wait_for_ends(events, *jobs, seconds=300):
+    """Until these jobs, and every run that has started, have ended. `events` gives those so far."""
+
+    def unended():
+        seen = list(events())
+        ended = {event["run"]["runId"] for event in seen if event["eventType"] in ENDS}
+        started = {event["job"]["name"] for event in seen}
+        return {event["job"]["name"] for event in seen if event["run"]["runId"] not in ended} | set(
+            jobs
+        ) - started
+
+    try:
+        wait_until(lambda: not unended(), seconds, pause=0.2)
+    except AssertionError:
+        raise AssertionError(f"these did not end: {unended()}") from None

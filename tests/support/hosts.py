@@ -10,14 +10,23 @@ TIMEOUT_SECONDS = 400
 
 
 def bin_of(host):
-    """`make matrix` names other versions in SPARK_VENV and DBT_VENV."""
+    """`make matrix` names other versions in AIRFLOW_VENV, SPARK_VENV and DBT_VENV."""
     folder = ROOT / ".venvs" / os.environ.get(f"{host.upper()}_VENV", host) / "bin"
     assert folder.is_dir(), f"{folder} is missing; `make test` builds it"
     return folder
 
 
 def environment(folder, url=None, **more):
-    foreign = ("LINEAGE_EMITTERS", "OPENLINEAGE", "AIRFLOW", "DBT_", "SPARK_", "PYSPARK_", "GIT_DIR")
+    foreign = (
+        "LINEAGE_EMITTERS",
+        "OPENLINEAGE",
+        "AIRFLOW",
+        "DBT_",
+        "SPARK_",
+        "PYSPARK_",
+        "GIT_DIR",
+        "KUBERNETES_",
+    )
     return {
         **{name: value for name, value in os.environ.items() if not name.startswith(foreign)},
         "PATH": os.pathsep.join(

@@ -21,7 +21,8 @@ def render(lineage):
     )
     known = {read.dataset: {field.name for field in read.schema or ()} for read in lineage.reads}
     for write in lineage.writes:
-        parts = [write.change and write.change.value, write.rows is not None and f"rows={write.rows}"]
+        parts = [write.change and write.change.value, write.previous and f"from {short(write.previous.name)}"]
+        parts += [write.rows is not None and f"rows={write.rows}"]
         lines.append(" ".join(["writes", short(write.dataset.name), *filter(None, parts)]))
         for column in [*(field.name for field in write.schema or ()), None]:
             edges = [edge for edge in write.edges if edge.column == column]

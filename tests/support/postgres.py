@@ -1,4 +1,4 @@
-"""A private Postgres on loopback."""
+"""A private Postgres on loopback, and what an event says of its tables."""
 
 import os
 import shutil
@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from support.backend import free_port
+from support.events import edges, rows, run_facet
 
 
 @contextmanager
-def private_postgres():
+def private_postgres(more_options=""):
     """Yields its port, and a function that runs SQL and returns what psql prints."""
     found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     programs, port = Path(found).resolve().parent, free_port()
@@ -28,7 +29,9 @@ def private_postgres():
 
         data, options = f"{folder}/data", f"-p {port} -k {folder} -c listen_addresses=127.0.0.1 -c fsync=off"
         call("initdb", "--no-sync", "--auth=trust", "--username=postgres", data)
-        call("pg_ctl", "start", "--wait", "-D", data, "-l", f"{folder}/log", "-o", options)
+        call(
+            "pg_ctl", "start", "--wait", "-D", data, "-l", f"{folder}/log", "-o", f"{options} {more_options}"
+        )
         try:
             yield (
                 port,
@@ -36,3 +39,23 @@ def private_postgres():
             )
         finally:
             call("pg_ctl", "stop", "-D", data, "-m", "immediate")
+
+
+def written(event):
+    """Each output as `schema.table`, with its row count."""
+    return {each["name"].partition(".")[2]: rows(each) for each in event["outputs"]}
+
+
+def read(event):
+    return {each["name"].partition(".")[2] for each in event["inputs"]}
+
+
+def edges_to(event, table):
+    (output,) = (each for each in event["outputs"] if each["name"].endswith(f".{table}"))
+    return edges(output)
+
+
+def gaps(event):
+    """The messages of the gaps, but for those of columns that the program fills."""
+    listed = (run_facet(event, "lineageEmitters_gaps") or {"gaps": []})["gaps"]
+    return [f"{gap['kind']}: {gap['message']}" for gap in listed if "from the program" not in gap["message"]]

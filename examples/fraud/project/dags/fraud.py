@@ -1,10 +1,11 @@
-"""Loads payments, builds card features in Spark, and scores them in dbt. Nothing here is about lineage,
-but for `lineage-emitters spark-args`."""
+"""Loads payments, builds features in Spark and dbt, and scores each payment with a small model. Nothing here
+is about lineage, but for `lineage-emitters spark-args`."""
 
 from datetime import timedelta
 from pathlib import Path
 
 import duckdb
+import scoring
 from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.sdk import DAG, task
@@ -14,16 +15,23 @@ DATA = PROJECT / "data"
 
 
 @task(retries=1, retry_delay=timedelta(seconds=1))
-def load_merchants(ti=None):
+def load_merchants():
     with duckdb.connect(DATA / "warehouse.duckdb") as warehouse:
         warehouse.begin()
         warehouse.execute(
             "CREATE OR REPLACE TABLE raw.merchants AS SELECT * FROM read_csv(?)",
             [str(DATA / "merchants.csv")],
         )
-        if ti.try_number == 1:  # A staged fault: the table above is rolled back.
+        if not (tried := DATA / "registry.tried").exists():  # A staged fault: the table is rolled back, once.
+            tried.touch()
             raise ConnectionError("the merchant registry did not answer")
         warehouse.commit()
+
+
+@task
+def score_payments():
+    with duckdb.connect(DATA / "warehouse.duckdb") as warehouse:
+        scoring.score(warehouse, str(DATA / "past_cases.csv"))
 
 
 with DAG("fraud", schedule=None, user_defined_macros={"data": str(DATA).replace("'", "''")}):
@@ -39,4 +47,5 @@ with DAG("fraud", schedule=None, user_defined_macros={"data": str(DATA).replace(
             bash_command="spark-submit $(lineage-emitters spark-args) spark/card_features.py",
         )
         >> BashOperator(task_id="score_cards", cwd=str(PROJECT / "dbt"), bash_command="dbt build")
+        >> score_payments()
     )
