@@ -20,9 +20,10 @@ _TRANSPARENT = _names(
     "Alias SortOrder KnownNotNull KnownNullable AssertNotNull PipeExpression CheckOverflowInTableInsert"
     " CheckOverflowInTableWrite DeltaMergeAction SQLScalarFunction"
 )
-_MASKING = _names(
-    "Count CountIf HyperLogLogPlusPlus Md5 Sha1 Sha2 Crc32 Murmur3Hash XxHash64 Mask AesEncrypt"
-)
+_MASKING = {
+    **dict.fromkeys(_names("Count CountIf HyperLogLogPlusPlus"), flow.COUNTED),
+    **dict.fromkeys(_names("Md5 Sha1 Sha2 Crc32 Murmur3Hash XxHash64 Mask AesEncrypt"), flow.HASHED),
+}
 _RANKS = _names("RowNumber Rank DenseRank PercentRank CumeDist NTile WindowSpecDefinition")
 # These pass a struct on, alone or in an array, with its fields where they were.
 _KEEP_FORM = _names(
@@ -138,4 +139,4 @@ def _stepped(node: Node, position: int, argument: Flow) -> Flow:
         "isOffsetWindowFunction"
     )
     step = Kind.AGGREGATION if aggregates else Kind.TRANSFORMATION
-    return flow.through(argument, step, masking=kind in _MASKING, blurs=kind not in _KEEP_FORM)
+    return flow.through(argument, step, masking=_MASKING.get(kind, 0), blurs=kind not in _KEEP_FORM)

@@ -166,7 +166,7 @@ def _flow(result: Write | None, column: str | None, renamed: Callable[[DatasetId
         return name == column or (name is not None and column is not None and name.lower() == column.lower())
 
     found = frozenset(
-        Origin(renamed(edge.source), edge.source_column, edge.kind, edge.masking)
+        Origin(renamed(edge.source), edge.source_column, edge.kind, flow.masking_of(edge))
         for edge in result.edges
         if is_it(edge.column)
     )

@@ -20,11 +20,14 @@ _ENTRY = ["#key", "#value"]  # The fields of a map, which no key of it can be ta
 _MIXED = "it is one part of a value that was built from several columns"
 
 
+HASHED, COUNTED = 1, 2
+
+
 class Origin(NamedTuple):
     dataset: DatasetId | None  # None: unknown, and `column` holds the reason.
     column: str
     kind: Transformation = Transformation.IDENTITY
-    masking: bool = False
+    masking: int = 0  # HASHED and COUNTED.
     lands: tuple[str, ...] = ()  # The field of the result that it feeds, in lower case; else all of it.
     picks: tuple[str, ...] = ()  # The field of the source that is used. For a slot: its position and name.
 
@@ -45,7 +48,7 @@ def merge(flows: Iterable[Flow]) -> Flow:
     return NOTHING.union(*flows)
 
 
-def through(flow: Flow, kind: Transformation, *, masking: bool = False, blurs: bool = False) -> Flow:
+def through(flow: Flow, kind: Transformation, *, masking: int = 0, blurs: bool = False) -> Flow:
     """The same sources, after one more step of this kind. One that `blurs` need not keep a struct's form."""
     if kind is Transformation.IDENTITY and not masking and not blurs:
         return flow
@@ -55,7 +58,7 @@ def through(flow: Flow, kind: Transformation, *, masking: bool = False, blurs: b
             dataset,
             name,
             compose(first, kind),
-            masked or masking,
+            masked | masking,
             lands and (lands if kept is None else kept),
             picks,
         )
@@ -178,11 +181,18 @@ def traced(write: Write, columns: Mapping[str, Flow], keys: Flow = NOTHING) -> W
     untraced: dict[str, dict[str | None, None]] = {}
     targets: list[tuple[str | None, Flow]] = [*columns.items(), (None, keys)]
     for name, flow in targets:
-        for dataset, source, kind, masking in sorted({origin[:4] for origin in flow}, key=_order):
+        ways = {(each[0], each[1], each[2], _masks(each) if each[3] else 0) for each in flow}
+        for dataset, source, kind, masks in sorted(ways, key=_order):
             if dataset is not None:
-                edges.append(
-                    ColumnEdge(source=dataset, source_column=source, column=name, kind=kind, masking=masking)
+                edge = ColumnEdge(
+                    source=dataset,
+                    source_column=source,
+                    column=name,
+                    kind=kind,
+                    masking=masks > 0,
+                    keeps_hashes=masks > 1,
                 )
+                edges.append(edge)
             elif source != _SLOT:
                 untraced.setdefault(source, {})[name] = None
     gaps = [
@@ -197,6 +207,16 @@ def _is_slot(origin: Origin) -> bool:
     return origin.dataset is None and origin.column == _SLOT
 
 
-def _order(origin: tuple[DatasetId | None, str, Transformation, bool]) -> tuple[str, str, str, str, bool]:
+def masking_of(edge: ColumnEdge) -> int:
+    is_count = edge.kind is Transformation.AGGREGATION and not edge.keeps_hashes
+    return (COUNTED if is_count else HASHED) * edge.masking
+
+
+def _masks(origin: Origin) -> int:
+    """2 for an aggregation that hashes and does not count, else 1."""
+    return 1 + (origin.kind is Transformation.AGGREGATION and origin.masking == HASHED)
+
+
+def _order(origin: tuple[DatasetId | None, str, Transformation, int]) -> tuple[str, str, str, str, int]:
     dataset, name, kind, masking = origin
     return (dataset.namespace if dataset else "", dataset.name if dataset else "", name, kind, masking)

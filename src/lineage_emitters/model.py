@@ -67,6 +67,7 @@ class Transformation(str, Enum):
         return self in DIRECT
 
 
+KEEPS_HASHES = "aggregates hashes"  # An edge's `description`.
 # From the weakest to the strongest.
 DIRECT = (Transformation.IDENTITY, Transformation.TRANSFORMATION, Transformation.AGGREGATION)
 
@@ -78,6 +79,7 @@ class ColumnEdge:
     column: str | None  # None: it bears on the whole dataset, as a join or filter key does.
     kind: Transformation
     masking: bool = False
+    keeps_hashes: bool = False  # As `max(md5(x))` does. Any other masking aggregation is a count.
 
 
 class GapKind(str, Enum):

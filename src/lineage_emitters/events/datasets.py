@@ -9,7 +9,7 @@ from lineage_emitters.events.aliases import Aliases
 from lineage_emitters.events.facets import own, standard
 from lineage_emitters.events.renaming import renamed
 from lineage_emitters.events.wire import Json, Ready, clipped, time_text
-from lineage_emitters.model import About, Bound, Lineage, Read, Schema, Slice, Write
+from lineage_emitters.model import KEEPS_HASHES, About, Bound, Lineage, Read, Schema, Slice, Write
 
 MAX_DESCRIPTION = 8_000  # Characters.
 
@@ -151,6 +151,8 @@ def _column_lineage(write: Write) -> Json:
             sources[source] = {"namespace": namespace, "name": name, "field": field, "transformations": []}
         directness = "DIRECT" if edge.kind.is_direct else "INDIRECT"
         way = {"type": directness, "subtype": edge.kind.value, "masking": edge.masking}
+        if edge.keeps_hashes:
+            way["description"] = KEEPS_HASHES
         sources[source]["transformations"].append(way)
     fields = {column: {"inputFields": list(each.values())} for column, each in uses.items() if column}
     fields.update({column: {"inputFields": []} for column in write.sourceless})

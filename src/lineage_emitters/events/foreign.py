@@ -12,6 +12,7 @@ import attrs
 from lineage_emitters import naming
 from lineage_emitters.events.wire import Json, at, to_plain
 from lineage_emitters.model import (
+    KEEPS_HASHES,
     ColumnEdge,
     DatasetId,
     Field,
@@ -156,4 +157,5 @@ def _edges(facet: Json | None) -> Iterator[ColumnEdge]:
                     column=column,
                     kind=kind or (general if steers else Transformation.TRANSFORMATION),
                     masking=bool(way.get("masking")),
+                    keeps_hashes=way.get("description") == KEEPS_HASHES,
                 )

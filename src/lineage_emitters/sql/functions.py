@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from lineage_emitters.flow import COUNTED, HASHED
 from lineage_emitters.model import Transformation as Kind
 
 _AGGREGATE = re.compile(
@@ -19,8 +20,9 @@ _AGGREGATE = re.compile(
     r"|(?:min|max)_by|arg_?(?:min|max)(?:_null)?|(?:sum|avg|min|max|any|count)(?:state|merge)|checksum_agg"
 )
 _NOT_AGGREGATE = {"aggregate", "list_aggregate", "array_aggregate", "collection"}
-_MASKING = re.compile(
-    r"count(?:_big|_?if)?|approx_(?:count_)?distinct|uniq\w*|regr_count|md5\w*|sha\d*(?:_hex|_binary)?|crc32"
+_COUNTS = re.compile(r"count(?:_big|_?if)?|approx_(?:count_)?distinct|uniq\w*|regr_count")
+_HASHES = re.compile(
+    r"md5\w*|sha\d*(?:_hex|_binary)?|crc32"
     r"|\w*hash(?:bytes|text|_agg|\d+\w*)?|farm_fingerprint|digest|hmac|crypt|(?:binary_)?checksum|mask(?:_\w+)?"
 )
 _SOURCELESS = re.compile(
@@ -81,7 +83,7 @@ EXPLODERS = re.compile(
 
 class Behaviour(NamedTuple):
     kind: Kind
-    masks: bool
+    masks: int  # As in `flow.Origin`.
     keeps_form: bool
     is_sourceless: bool  # Given no column, it reads none behind our back.
 
@@ -91,9 +93,9 @@ def behaviour(name: str) -> Behaviour:
     aggregates = is_aggregate(name)
     return Behaviour(
         Kind.AGGREGATION if aggregates else Kind.TRANSFORMATION,
-        bool(_MASKING.fullmatch(name)),
+        COUNTED if _COUNTS.fullmatch(name) else HASHED if _HASHES.fullmatch(name) else 0,
         bool(_KEEP_FORM.fullmatch(name)),
-        aggregates or any(each.fullmatch(name) for each in (_SOURCELESS, _KEEP_FORM, _MASKING, EXPLODERS)),
+        aggregates or any(each.fullmatch(name) for each in (_SOURCELESS, _KEEP_FORM, _HASHES, EXPLODERS)),
     )
 
 

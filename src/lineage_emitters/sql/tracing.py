@@ -20,7 +20,7 @@ class Path(NamedTuple):
     """What lies between a node and the result of the whole expression."""
 
     kind: Kind = Kind.IDENTITY
-    masking: bool = False
+    masking: int = 0
     blurs: bool = False
 
 
@@ -29,8 +29,8 @@ Outcome = Flow | Iterable[tuple["exp.Expr", Path]]  # A node's whole flow, or th
 
 
 @cache
-def then(path: Path, kind: Kind, masking: bool = False, blurs: bool = False) -> Path:
-    return Path(flow.compose(kind, path.kind), path.masking or masking, path.blurs or blurs)
+def then(path: Path, kind: Kind, masking: int = 0, blurs: bool = False) -> Path:
+    return Path(flow.compose(kind, path.kind), path.masking | masking, path.blurs or blurs)
 
 
 class Tracing(Protocol):

@@ -11,9 +11,10 @@ from lineage_emitters.events.told.edge_text import Edge, packed
 from lineage_emitters.events.told.keys import Pool, mapping, mappings
 from lineage_emitters.events.told.runs import ToldGap
 from lineage_emitters.events.wire import Json
-from lineage_emitters.model import GapKind, Transformation
+from lineage_emitters.model import KEEPS_HASHES, GapKind, Transformation
 
 UNTYPED = "UNKNOWN"  # The emitter does not say how the source is used.
+HASHED_AGGREGATION = "HASHED_AGGREGATION"
 
 # The official Spark listener lists these under each column.
 _KEYS = {each.value for each in (Transformation.JOIN, Transformation.FILTER, Transformation.GROUP_BY)}
@@ -99,6 +100,7 @@ class _Edges:
             edges, is_named = self.found.setdefault(dataset, set()), True
             for way in mappings(source.get("transformations")) or [_in_older_form(entry)]:
                 how = text_of(way.get("subtype") or way.get("type")) or UNTYPED
+                how = HASHED_AGGREGATION if way.get("description") == KEEPS_HASHES else how
                 is_key = column is None or how in _KEYS
                 self.has_keys |= is_key
                 edges.add((field, "" if is_key else column or "", how, way.get("masking") is True))
