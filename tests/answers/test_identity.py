@@ -3,7 +3,7 @@
 import pytest
 
 from lineage_emitters.answers import Unanswerable, Unknown
-from lineage_emitters.config.declarations import DeclarationError
+from lineage_emitters.config.entries import DeclarationError
 from support.estate import NAMESPACE, gap_kinds, names, of, table
 
 

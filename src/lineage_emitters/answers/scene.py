@@ -27,7 +27,8 @@ class Setting(NamedTuple):
 
     aliases: Aliases | None
     declarations: Declarations
-    judge: Callable[[Collection[str]], list[Verdict]]  # The expected sources that emit under these names.
+    # The expected sources that emit under these names. None: all of them.
+    judge: Callable[[Collection[str] | None], list[Verdict]]
 
 
 class Scene:
@@ -97,7 +98,7 @@ class Scene:
         known = [name for name, _ in self.links.schemas([node])[node]]
         if text in known:
             return text
-        known = list(dict.fromkeys([*known, *self._other_columns(node)]))
+        known = list(dict.fromkeys([*known, *self.other_columns(node)]))
         text = text if text in known else text.strip()
         alike = [name for name in known if name.lower() == text.lower()]
         if text in known or not known or len(alike) == 1:
@@ -109,7 +110,7 @@ class Scene:
             alike or [folded[name] for name in nearest] or known[:MAX_CANDIDATES],
         )
 
-    def _other_columns(self, node: int) -> list[str]:
+    def other_columns(self, node: int) -> list[str]:
         """Those that it had, that it has got since, or that only lineage names."""
         names, ever = self.nodes.names(node), Records(self.records.db, None)
         keys = {

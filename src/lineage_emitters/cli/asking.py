@@ -1,11 +1,11 @@
-"""What `why`, `impact` and `history` share: their flags, and the way they ask and print."""
+"""What the questions share: their flags, and the way they ask and print."""
 
 from __future__ import annotations
 
 import argparse
 import json
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timezone
 from typing import Any
 
@@ -42,28 +42,42 @@ def time_given(flag: str, text: str) -> datetime:
         raise CommandError(f"{flag} {error}") from None
 
 
-def answer(name: str, options: argparse.Namespace, lines: Callable[[Json], Iterable[str]]) -> int:
+def asked(name: str, given: Mapping[str, str | None], *, by_journal: bool) -> Json:
+    """The answer to one of `answers.QUESTIONS`. A value of None is left out."""
     from lineage_emitters import questions
-    from lineage_emitters.answers import QUESTIONS, Unanswerable
+    from lineage_emitters.answers import Unanswerable
     from lineage_emitters.questions.lineage import question
 
-    given = {key: value for key in QUESTIONS[name][1] if (value := getattr(options, key)) is not None}
-    for key, value in given.items():
+    values = {key: value for key, value in given.items() if value is not None}
+    for key, value in values.items():
         if not value.strip():  # As from a shell variable that is not set.
             raise CommandError(f"{'DATASET' if key == 'dataset' else '--' + key} is empty")
-    given |= {key: time_given(f"--{key}", given[key]).isoformat() for key in ("at", "since") if key in given}
+        if key in ("at", "since", "until"):
+            values[key] = time_given(f"--{key}", value).isoformat()
     with stopping_on(*questions.ERRORS):
         try:
-            found = question(checked_settings(), name, given, by_journal=options.journal)
+            return question(checked_settings(), name, values, by_journal=by_journal)
         except Unanswerable as error:
             listed = "".join(f"\n  {printable(each)}" for each in error.candidates)
             raise CommandError(printable(str(error)) + ". Did you mean:" * bool(listed) + listed) from None
-    if options.format in (None, "text"):
-        print("\n".join(lines(found)))
-        if found["note"]:
-            print(styled(printable(f"Note: {found['note']}."), "dim"))
-        return 0
-    print(json.dumps(found) if options.format == "json" else diagrams.FORMATS[options.format](found))
-    if found["note"]:
+
+
+def print_note(found: Json, *, is_text: bool) -> None:
+    """Who answered, if the collector did not. It stays out of what a program reads."""
+    if found["note"] and is_text:
+        print(styled(printable(f"Note: {found['note']}."), "dim"))
+    elif found["note"]:
         print(f"lineage-emitters: {printable(found['note'])}", file=sys.stderr)
+
+
+def answer(name: str, options: argparse.Namespace, lines: Callable[[Json], Iterable[str]]) -> int:
+    from lineage_emitters.answers import QUESTIONS
+
+    given = {key: getattr(options, key) for key in QUESTIONS[name][1]}
+    found, is_text = asked(name, given, by_journal=options.journal), options.format in (None, "text")
+    if is_text:
+        print("\n".join(lines(found)))
+    else:
+        print(json.dumps(found) if options.format == "json" else diagrams.FORMATS[options.format](found))
+    print_note(found, is_text=is_text)
     return 0

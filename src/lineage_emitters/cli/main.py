@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from lineage_emitters import __version__
 from lineage_emitters.cli import (
+    check,
     compare,
     doctor,
     export,
@@ -19,7 +20,9 @@ from lineage_emitters.cli import (
     import_,
     outbox,
     prune,
+    report,
     serve,
+    snapshot,
     sources,
     spark_args,
     sql,
@@ -31,7 +34,7 @@ from lineage_emitters.cli.output import printable
 from lineage_emitters.redaction import redact
 
 _COMMANDS = (
-    *(why, impact, history, status, sources, serve),
+    *(why, impact, history, check, snapshot, report, status, sources, serve),
     *(doctor, flush, outbox, spark_args, import_, export, prune, compare, sql),
 )
 

@@ -11,7 +11,7 @@ from starlette.responses import Response
 
 from lineage_emitters.answers import Unanswerable, Unknown
 from lineage_emitters.collector.bodies import busy
-from lineage_emitters.config.declarations import DeclarationError
+from lineage_emitters.config.entries import DeclarationError
 from lineage_emitters.config.sources import SourceError
 from lineage_emitters.events.parsing import Invalid, TooLarge
 from lineage_emitters.events.quick_json import dumps

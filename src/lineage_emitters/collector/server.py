@@ -18,7 +18,7 @@ from lineage_emitters.collector.relay import Relay, points_at_itself
 from lineage_emitters.collector.routes import Collector
 from lineage_emitters.collector.watch import Watch
 from lineage_emitters.config import PREFIX, Settings
-from lineage_emitters.config.declarations import DeclarationError
+from lineage_emitters.config.entries import DeclarationError
 from lineage_emitters.config.sources import SourceError
 from lineage_emitters.guard import warn
 from lineage_emitters.store import log

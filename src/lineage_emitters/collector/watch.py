@@ -14,6 +14,7 @@ from lineage_emitters import config
 from lineage_emitters.answers import Setting
 from lineage_emitters.collector.notices import Channel, Pinger
 from lineage_emitters.config import declarations, sources
+from lineage_emitters.config.entries import DeclarationError
 from lineage_emitters.events.aliases import aliases_of
 from lineage_emitters.guard import describe
 from lineage_emitters.health import alerts
@@ -174,7 +175,7 @@ class Watch:
             if settings.errors:
                 raise sources.SourceError("; ".join(settings.errors))
             self._witnesses, problem = self._declare(settings), None
-        except (sources.SourceError, declarations.DeclarationError) as error:
+        except (sources.SourceError, DeclarationError) as error:
             problem = f"the collector keeps the sources and edges that it had, because of a mistake: {error}"
         self._file_mark = mark
         return problem

@@ -1,33 +1,20 @@
-"""What lineage.toml adds to the graph: `[[edges]]` and `[[renames]]`."""
+"""What lineage.toml says of the graph: its edges, renames, tags, rules and prices."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import attrs
 
 from lineage_emitters.config import values as read
+from lineage_emitters.config.entries import DeclarationError, entries, listed, parse_name, read_keys
+from lineage_emitters.config.prices import Prices, parse_prices
+from lineage_emitters.config.rules import Rule, Tagged, parse_rule, parse_tags
 from lineage_emitters.config.settings import Settings
 from lineage_emitters.model import DatasetId
 
-MAX_ENTRIES = 10_000  # Of each kind.
-MAX_LISTED = 1_000  # Datasets or columns in one entry.
-MAX_NAME = 4_096
-
 Named = str | DatasetId  # Text is an address, or a short name.
-_Entry = TypeVar("_Entry")
-
-_OTHER_WORDS = {
-    **dict.fromkeys(("source", "upstream", "input", "inputs", "old"), "from"),
-    **dict.fromkeys(("target", "downstream", "output", "outputs", "new"), "to"),
-    "type": "kind",
-    "table": "dataset",
-}
-
-
-class DeclarationError(ValueError):
-    """Its text names the entry that is wrong, and the likely fix."""
 
 
 @attrs.frozen(kw_only=True)
@@ -51,12 +38,20 @@ class Rename:
 class Declarations:
     edges: tuple[Edge, ...] = ()
     renames: tuple[Rename, ...] = ()
+    tags: tuple[Tagged, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    prices: Prices | None = None
 
     def __or__(self, other: Declarations) -> Declarations:
-        if not (other.edges or other.renames):
+        """With an asker's own. Its rules take the place of these, so that it can try a change to them."""
+        if not (other.edges or other.renames or other.tags or other.rules or other.prices):
             return self
         return Declarations(
-            tuple(dict.fromkeys(self.edges + other.edges)), tuple(dict.fromkeys(self.renames + other.renames))
+            tuple(dict.fromkeys(self.edges + other.edges)),
+            tuple(dict.fromkeys(self.renames + other.renames)),
+            tuple(dict.fromkeys(self.tags + other.tags)),
+            other.rules or self.rules,
+            other.prices or self.prices,
         )
 
 
@@ -68,56 +63,13 @@ def declared(settings: Settings) -> Declarations:
 
 
 def parse(tables: Mapping[str, object]) -> Declarations:
-    return Declarations(entries(tables, "edges", _edge), entries(tables, "renames", _rename))
-
-
-def entries(
-    tables: Mapping[str, object], key: str, parse_entry: Callable[[dict[str, Any]], _Entry]
-) -> tuple[_Entry, ...]:
-    given = tables.get(key, [])
-    if not isinstance(given, list) or not all(isinstance(entry, dict) for entry in given):
-        raise DeclarationError(f"each of the {key} must start with [[{key}]], in double brackets")
-    if len(given) > MAX_ENTRIES:
-        raise DeclarationError(f"there are more than {MAX_ENTRIES:,} [[{key}]]")
-    found = []
-    for number, entry in enumerate(given, 1):
-        try:
-            found.append(parse_entry(read.folded_keys(entry)))
-        except ValueError as error:
-            raise DeclarationError(f"[[{key}]] {number}: {error}") from None
-    return tuple(found)
-
-
-def read_keys(
-    entry: Mapping[str, object], parsers: Mapping[str, Callable[[object], Any]], needed: tuple[str, ...]
-) -> dict[str, Any]:
-    values = {}
-    for key, given in entry.items():
-        if key not in parsers:
-            fix = read.did_you_mean(_OTHER_WORDS.get(key, key), parsers)
-            raise ValueError(f"unknown key {key[:100]!r}{fix or '; the keys are ' + ', '.join(parsers)}")
-        try:
-            values[key] = parsers[key](given)
-        except ValueError as error:
-            raise ValueError(f"{key} {error}") from None
-    if missing := [key for key in needed if key not in values]:
-        raise ValueError(f"it needs {' and '.join(missing)}")
-    return values
-
-
-def parse_name(value: object) -> str:
-    if len(text := read.parse_text(value)) > MAX_NAME:
-        raise ValueError(f"is longer than {MAX_NAME:,} characters")
-    return text.encode(errors="replace").decode()
-
-
-def listed(value: object) -> list[object]:
-    """One value stands for a list of it."""
-    if not isinstance(value, list):
-        return [value]
-    if not 0 < len(value) <= MAX_LISTED:
-        raise ValueError(f"must list 1 to {MAX_LISTED:,} names")
-    return value
+    return Declarations(
+        entries(tables, "edges", _edge),
+        entries(tables, "renames", _rename),
+        parse_tags(tables.get("tags", {})),
+        entries(tables, "rules", parse_rule),
+        parse_prices(tables["prices"]) if "prices" in tables else None,
+    )
 
 
 def _edge(entry: dict[str, Any]) -> Edge:

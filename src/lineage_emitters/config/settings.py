@@ -25,7 +25,7 @@ from lineage_emitters.config.openlineage import Transport
 
 PREFIX = "LINEAGE_EMITTERS_"
 FILE_NAME = "lineage.toml"
-GRAPH_KEYS = ("edges", "renames")
+GRAPH_KEYS = ("edges", "renames", "tags", "rules", "prices")
 DEFAULT_NAMESPACE = "default"
 DEFAULT_GRACE = timedelta(minutes=15)
 DEFAULT_PATIENCE = timedelta(seconds=2)

@@ -52,6 +52,7 @@ class Attempt(NamedTuple):
     is_reconciled: bool | None = None
     is_static: bool | None = None  # No run, but a job or dataset event.
     is_streaming: bool | None = None
+    billed: Mapping[str, int] | None = None  # What a warehouse says that it used, by the facet's names.
 
     @property
     def is_by_hand(self) -> bool:

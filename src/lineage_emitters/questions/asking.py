@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from lineage_emitters.answers import Unanswerable
 from lineage_emitters.config import Settings, sources
-from lineage_emitters.config.declarations import DeclarationError
+from lineage_emitters.config.entries import DeclarationError
 from lineage_emitters.events.wire import Json
 from lineage_emitters.health.witnesses import Witnesses
 from lineage_emitters.store import local, registry, signs

@@ -25,13 +25,13 @@ PRUNE_SECONDS = 6 * 3600.0
 def question(
     settings: Settings, name: str, given: Mapping[str, str | None], *, by_journal: bool = False
 ) -> Json:
-    """The file's `[[edges]]` and `[[renames]]` count, also where the collector has another file."""
+    """What the file says of the graph counts, also where the collector has another file."""
     declared, now = declarations.declared(settings), datetime.now(timezone.utc)
     pairs = [(key, value.encode(errors="replace").decode()) for key, value in given.items() if value]
     query = Query(pairs, now)
 
     def of_collector(collector: CollectorClient) -> Json:
-        body = json.dumps(settings.graph_entries).encode() if settings.graph_entries else None
+        body = json.dumps(settings.graph_entries, default=str).encode() if settings.graph_entries else None
         collector.greet()  # Another backend need not learn the question.
         route = f"api/v1/{name}?{urlencode(pairs)}"
         try:
@@ -62,7 +62,7 @@ def prune(settings: Settings, before: datetime, *, is_trial: bool, by_journal: b
     def of_collector(collector: CollectorClient) -> Json:
         collector.greet()
         body = json.dumps(
-            {"before": before.isoformat(), "dry_run": is_trial, **settings.graph_entries}
+            {"before": before.isoformat(), "dry_run": is_trial, **settings.graph_entries}, default=str
         ).encode()
         answer: Json = collector.ask("POST", "api/v1/prune", body, seconds=PRUNE_SECONDS)
         return answer

@@ -42,11 +42,12 @@ def judge_named(
     now: datetime,
     grace: timedelta,
     covered: Collection[str],
-    names: Collection[str],
+    names: Collection[str] | None,
     origin: str | None = None,
 ) -> list[Verdict]:
-    """Only the expected sources whose events go by these names."""
-    sources = [each for each in registry.expected(db, grace, origin) if each.source.emits_as in names]
+    """Only the expected sources whose events go by these names. None: all of them."""
+    expected = registry.expected(db, grace, origin)
+    sources = [each for each in expected if names is None or each.source.emits_as in names]
     if not sources:
         return []
     gatherer = Gatherer(db, now, sources, covered)

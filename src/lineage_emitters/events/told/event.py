@@ -11,7 +11,7 @@ import attrs
 from lineage_emitters.events.parsing import text_of, time_of
 from lineage_emitters.events.quick_json import dumps, loads
 from lineage_emitters.events.reading import ENDS, RunFacts
-from lineage_emitters.events.told import columns, runs, subsets
+from lineage_emitters.events.told import columns, measures, runs, subsets
 from lineage_emitters.events.told.keys import Pool, compact, key_of, mapping, mappings, number, owners_in
 from lineage_emitters.events.wire import Json, at
 from lineage_emitters.model import Change
@@ -45,6 +45,7 @@ class Told:
     symlinks: list[tuple[int, int]] = attrs.field(factory=list)
     column_renames: list[tuple[int, str, str]] = attrs.field(factory=list)
     results: list[Result] = attrs.field(factory=list)
+    profiles: list[tuple[int, measures.Profile]] = attrs.field(factory=list)
     about: list[tuple[int, str, object]] = attrs.field(factory=list)  # A dataset, a field and its value.
 
 
@@ -130,6 +131,10 @@ def _remarks(found: Told, key: int, facets: Json, slots: dict[str, Any]) -> None
             found.symlinks.append((link or 0, key) if is_location else (key, link or 0))
     if owners := owners_in(facets):
         found.about.append((key, "owners", owners))
+    if "tags" in facets:
+        found.about.append((key, "tags", measures.tags_in(facets)))
+    if profile := measures.profile_in(facets):
+        found.profiles.append((key, profile))
     kind = (text_of(at(facets, "datasetType", "datasetType")) or "").lower()
     if kind == "view" and "MATERIALIZED" not in str(at(facets, "datasetType", "subType")).upper():
         slots["is_view"] = True

@@ -58,6 +58,7 @@ def slots_of_run(event: Json, time: float, pool: Pool) -> dict[str, Any]:
         "error": error and error[:MAX_ERROR],
         "owners": owners_in(job),
         "exposure": _exposure(job),
+        "billed": _billed(mapping(run.get("lineageEmitters_cost"))),
         "is_rebuilt": "lineageEmitters_rebuilt" in run,
         "details": details and pool.value(_details(details)),
         **_code(job, time, pool),
@@ -194,6 +195,11 @@ def _replay(run: Json, details: Json) -> str | None:
     if number(details.get("clearNumber", _dag_run(run).get("clear_number"))):
         return "its DAG run was cleared and run again"
     return None
+
+
+def _billed(facet: Json) -> dict[str, int]:
+    counts = ((key, number(facet.get(key))) for key in ("bytesBilled", "bytesProcessed", "slotMs") if facet)
+    return {key: count for key, count in counts if count is not None}
 
 
 def _exposure(job: Json) -> dict[str, str | None] | None:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from lineage_emitters import naming
+from lineage_emitters.config.patterns import Pattern
 from lineage_emitters.events.addresses import address_of, dataset_at
 from lineage_emitters.events.aliases import Aliases
 from lineage_emitters.events.told.keys import JOB_PREFIX, key_of_dataset, spelled
@@ -32,6 +34,22 @@ class Entry(NamedTuple):
         return self.dataset.namespace.startswith(JOB_PREFIX)
 
 
+class _Listing:
+    """All addresses as one text, since a thousand patterns are each looked for among all."""
+
+    def __init__(self, version: object, entries: Mapping[int, Entry]) -> None:
+        lines = [f"{entry.address.lower()}\n" for entry in entries.values()]
+        self.version, self._keys, self._text = version, list(entries), "".join(lines)
+        self._ends = list(accumulate(map(len, lines)))
+
+    def holding(self, word: str) -> Iterator[int]:
+        at = self._text.find(word)
+        while 0 <= at < len(self._text):
+            line = bisect_right(self._ends, at)
+            yield self._keys[line]
+            at = self._text.find(word, self._ends[line])
+
+
 class Directory:
     """It follows one store, and reads only what is new."""
 
@@ -48,6 +66,7 @@ class Directory:
         self.renamed: set[int] = set()
         self.joined: set[int] = set()  # All that may be one with another.
         self.version = object()  # A new one after each change.
+        self._listing: _Listing | None = None
         self._by_address: dict[str, int] = {}
         self._by_last_part: dict[str, list[int]] = {}
         self._aliases, self._generation, self._names, self._pairs = aliases, generation, 0, 0
@@ -106,6 +125,16 @@ class Directory:
         )
         keys = [key for each in (*close[:1], *holding[:count], *close[1:]) for key in tails[each][:count]]
         return list(dict.fromkeys([*keys, *self._by_last_part.get(last, ())[:count]]))
+
+    def matching(self, pattern: Pattern) -> list[int]:
+        """With no wildcard, as `meant_by`. A job that only reads counts where no dataset matches."""
+        if not pattern.is_wild:
+            return self.meant_by(pattern.text)
+        if self._listing is None or self._listing.version is not self.version:
+            self._listing = _Listing(self.version, self.entries)
+        entries = ((key, self.entries[key]) for key in self._listing.holding(pattern.literal))
+        found = [(key, entry) for key, entry in entries if pattern.matches(entry.dataset.name, entry.address)]
+        return [key for key, entry in found if not entry.is_job] or [key for key, _ in found]
 
     def holding(self, words: Iterable[str]) -> list[int]:
         found = [(key, entry.address.lower()) for key, entry in self.entries.items()]

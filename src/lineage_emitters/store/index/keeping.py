@@ -15,6 +15,7 @@ _LAST_PLAN = """SELECT (SELECT plan FROM d_attempts WHERE lane = value AND state
 _REUSE = f"u.side = {WRITE} AND u.written AND json_extract(u.rest, '$[1]') IS NOT 'DROP'"
 _SWEEP = """
     DELETE FROM d_results WHERE run NOT IN (SELECT id FROM d_attempts);
+    DELETE FROM d_profiles WHERE run NOT IN (SELECT id FROM d_attempts);
     DELETE FROM d_tests WHERE NOT EXISTS (SELECT 1 FROM d_results WHERE test = key);
     DELETE FROM d_column_renames WHERE run NOT IN (SELECT id FROM d_attempts);
     DELETE FROM d_pairs WHERE run NOT IN (SELECT id FROM d_attempts);
@@ -60,6 +61,8 @@ def needed_runs(nodes: Nodes, records: Records) -> set[str]:
             AND schema IS NOT NULL ORDER BY time DESC, run DESC LIMIT 1) FROM json_each(:keys)""",
         """SELECT (SELECT run FROM d_results WHERE test = t.key ORDER BY time DESC LIMIT 1)
             FROM json_each(:keys) CROSS JOIN d_tests t ON name = value""",
+        """SELECT (SELECT run FROM d_profiles WHERE name = value ORDER BY time DESC LIMIT 1)
+            FROM json_each(:keys)""",
         "SELECT run FROM json_each(:keys) CROSS JOIN d_column_renames ON name = value",
         "SELECT run FROM json_each(:keys) n CROSS JOIN d_about ON name = n.value",
         "SELECT run FROM json_each(:keys) CROSS JOIN d_pairs ON one = value",

@@ -60,6 +60,11 @@ TABLES = f"""
         BEGIN INSERT OR IGNORE INTO d_shaped VALUES (new.name, new.side); END;
     CREATE INDEX d_uses_early ON d_uses (name, time, early) WHERE early IS NOT NULL;
 
+    CREATE TABLE d_profiles (
+        name INTEGER, time REAL, run TEXT, rows INTEGER, updated REAL, fingerprint TEXT, nulls TEXT,
+        PRIMARY KEY (name, time, run)
+    );
+    CREATE INDEX d_about_tags ON d_about (name) WHERE field = 'tags';
     CREATE TABLE d_tests (
         name INTEGER, key INTEGER, test TEXT, of_column TEXT, has_failed INTEGER, PRIMARY KEY (name, key)
     ) WITHOUT ROWID;

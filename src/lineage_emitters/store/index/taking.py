@@ -218,6 +218,9 @@ def _take_remarks(db: Connection, told: Told) -> None:
             db.execute(
                 "INSERT OR IGNORE INTO d_column_renames VALUES (?, ?, ?, ?, ?)", (name, time, run, old, new)
             )
+    for name, (rows, updated, fingerprint, nulls) in told.profiles:
+        measured = name, time, run, rows, updated, fingerprint, compact(nulls) if nulls else None
+        db.execute("INSERT OR IGNORE INTO d_profiles VALUES (?, ?, ?, ?, ?, ?, ?)", measured)
     for result in told.results:
         test = key_of_test(result)
         db.execute(_TEST, (result.dataset, test, result.name, result.column, not result.success))

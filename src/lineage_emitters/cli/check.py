@@ -1,0 +1,10 @@
+"""To be written."""
+
+import argparse
+
+
+def configure(parser: argparse.ArgumentParser) -> None: ...
+
+
+def run(options: argparse.Namespace) -> int:
+    raise NotImplementedError

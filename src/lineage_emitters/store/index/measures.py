@@ -1,0 +1,62 @@
+"""What checks read: tags, profiles, and figures of many writes at once."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+
+from lineage_emitters.events.quick_json import loads
+from lineage_emitters.graph.model import FAILED
+from lineage_emitters.store.index.records import Records
+from lineage_emitters.store.index.schema import WRITE
+
+# An event with no tags has no facet for them. They end when the job that told of them no longer does.
+_TAGS = """SELECT name, value, NOT EXISTS (
+        SELECT 1 FROM json_each('[0, 1, 2]') s
+        CROSS JOIN d_uses u ON u.name = d.name AND u.side = s.value AND u.time > d.last AND u.time <= :at
+        CROSS JOIN d_attempts a ON a.id = u.run AND a.id != d.run AND a.state = 'COMPLETE'
+            AND a.lane = (SELECT lane FROM d_attempts WHERE id = d.run))
+    FROM d_about d INDEXED BY d_about_tags WHERE field = 'tags' AND first <= :at
+    ORDER BY min(last, :at), first, value"""
+# A write that brings data: neither plain DDL, nor what is left of a run that failed.
+_DELIVERY = f"""u.side = {WRITE} AND u.written AND u.time <= :at
+    AND (u.rows OR coalesce(json_extract(u.rest, '$[1]'), '') NOT IN ('DROP', 'ALTER', 'RENAME')
+        AND NOT (u.rows IS NULL AND json_extract(u.rest, '$[1]') IS 'TRUNCATE'))
+    AND (SELECT state FROM d_attempts WHERE id = u.run) NOT IN {FAILED}"""
+_DELIVERIES = f"""SELECT n.value, (
+        SELECT time FROM d_uses u WHERE u.name = n.value AND u.time <= :since AND {_DELIVERY}
+        ORDER BY time DESC LIMIT 1
+    ), (SELECT json_group_array(CAST(round(time * 1e6) AS INTEGER)) FROM d_uses u
+        WHERE u.name = n.value AND u.time > :since AND {_DELIVERY})
+    FROM json_each(:keys) n"""
+_UPDATED = """SELECT n.value, p.updated FROM json_each(:keys) n CROSS JOIN d_profiles p ON p.name = n.value
+    AND p.time <= :at AND p.updated IS NOT NULL AND p.time >= coalesce((
+        SELECT time FROM d_profiles WHERE name = n.value AND time <= min(:since, :at) AND updated IS NOT NULL
+        ORDER BY time DESC LIMIT 1), -1e18)"""
+
+
+def tags(records: Records) -> Iterator[tuple[int, Sequence[Sequence[str]]]]:
+    """Each name that has any, with a key, a value and a column for each."""
+    last = {name: (text, stands) for name, text, stands in records.db.execute(_TAGS, {"at": records.at})}
+    return ((name, loads(text)) for name, (text, stands) in last.items() if stands)
+
+
+def deliveries(records: Records, names: Collection[int], since: float) -> dict[int, list[float]]:
+    """When each name got data after `since`, and once before. In no order.
+
+    Where no run reports a write, it is the time of the newest row that a freshness test has found.
+    """
+    found = {
+        name: [before] * (before is not None) + [each / 1e6 for each in loads(later)]
+        for name, before, later in records.rows(_DELIVERIES, names, since=since)
+    }
+    for name, updated in records.rows(_UPDATED, [name for name in names if not found[name]], since=since):
+        found[name].append(min(updated, records.at))
+    return found
+
+
+def views(records: Records, names: Collection[int]) -> list[int]:
+    """Those that their last write made a view."""
+    query = f"""SELECT n.value FROM json_each(:keys) n WHERE (
+        SELECT json_extract(rest, '$[6]') FROM d_uses WHERE name = n.value AND side = {WRITE} AND written
+        AND time <= :at ORDER BY time DESC, run DESC LIMIT 1)"""
+    return [name for (name,) in records.rows(query, names)]
