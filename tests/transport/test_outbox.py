@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import time
 from datetime import timedelta
 
@@ -89,3 +91,19 @@ def test_fsync_is_a_setting(tmp_path, monkeypatch):
     outbox = outbox_in(tmp_path, fsync=True)
     file = outbox.pending.path(outbox.append("next_a_", b"1"))
     assert {file.stat().st_ino, file.parent.stat().st_ino} <= set(synced)
+
+
+def test_a_second_thread_that_asks_for_the_lease_does_not_drop_the_first_ones(tmp_path):
+    outbox = outbox_in(tmp_path)
+    outbox.set_up()
+    take = "import fcntl, sys; fcntl.lockf(open(sys.argv[1], 'w'), fcntl.LOCK_EX | fcntl.LOCK_NB)"
+
+    def is_free():
+        command = [sys.executable, "-c", take, outbox.folder / "lease"]
+        return subprocess.run(command, capture_output=True).returncode == 0
+
+    with outbox.lease() as first:
+        with outbox_in(tmp_path).lease() as second:
+            assert (first, second) == (True, False)
+        assert not is_free()
+    assert is_free()

@@ -18,7 +18,7 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -43,6 +43,10 @@ _ADVICE = {
     Loss.TOO_OLD: "events that waited too long were dropped (outbox_max_age)",
     Loss.DEAD_LETTERS_FULL: "there are too many dead letters, so the oldest are dropped",
 }
+
+# Closing any descriptor of a file drops the process's lock on it, so one thread at a time may open a lease.
+_leases: dict[Path, object] = {}
+os.register_at_fork(after_in_child=_leases.clear)
 
 
 class Outbox:
@@ -154,11 +158,14 @@ class Outbox:
     @contextmanager
     def lease(self) -> Iterator[bool]:
         """Try to become the one sender. `lockf`, since a forked child would inherit and keep an `flock`."""
-        descriptor = disk.open_private(self.folder / "lease", os.O_RDWR)
-        try:
+        if _leases.setdefault(self.folder, mine := object()) is not mine:
+            yield False
+            return
+        with ExitStack() as stack:
+            stack.callback(_leases.pop, self.folder, None)
+            descriptor = disk.open_private(self.folder / "lease", os.O_RDWR)
+            stack.callback(os.close, descriptor)
             yield _try_lock(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def _label(folder: Path) -> str | None:
