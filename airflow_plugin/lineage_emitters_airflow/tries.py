@@ -17,7 +17,7 @@ from lineage_emitters.capture.checkpoints import checkpointed
 from lineage_emitters.emitter import Emitter
 from lineage_emitters.guard import shielded, warn
 from lineage_emitters.model import Change, Gap, GapKind, Lineage, Run, Write
-from lineage_emitters_airflow import assets, compat, hooks, operators, submissions, sums
+from lineage_emitters_airflow import assets, compat, hooks, operators, profiling, submissions, sums
 from lineage_emitters_airflow.children import expected, handing
 from lineage_emitters_airflow.muting import muted
 from lineage_emitters_airflow.policy import Controls
@@ -49,6 +49,7 @@ class Try:
         self._gaps: list[Gap] = []
         self._context: Any = {}
         self._expected: tuple[str, ...] = ()
+        self._profiling: profiling.Profiling | None = None
         self._drivers_before = _unwatched_drivers()
 
     def watch(self) -> None:
@@ -58,6 +59,10 @@ class Try:
         if settings.capture:
             with shielded("watch the database drivers", self._gaps):
                 watch_drivers()
+            if settings.column_profiles and self._emitter.reports(self.run):
+                with shielded(profiling.STEP):
+                    self._profiling = profiling.Profiling(settings, self._recording)
+                    enter(self._profiling.following(self._task))
             if self._controls.hook_lineage:
                 with shielded("listen to hooks", self._gaps):
                     enter(hooks.listening(self._heard))
@@ -87,6 +92,9 @@ class Try:
         seen, told = Lineage(), list[Lineage]()
         with self._exits, shielded("sum up a task's SQL", self._gaps):
             seen = self._recording.lineage(has_succeeded=outcome == "success")
+        if self._profiling and outcome == "success":
+            with shielded(profiling.STEP):
+                seen = self._profiling.added_to(seen)
         with shielded("ask what a task did", self._gaps):
             told = [sums.in_seen_account(each, seen) for each in self._told(outcome)]
         if blind := self._blindness(told):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from dbt_lineage_emitters.adapters import Target
+from lineage_emitters.capture.profiling.scans import Scanner
 from lineage_emitters.model import DatasetId, Schema
 from lineage_emitters.sql.catalog import Catalog, Place, Relation, TableName
 from lineage_emitters.sql.tables import is_system
@@ -24,6 +25,7 @@ class Tables:
         self.target = target
         self._schemas: dict[TableName, tuple[float, Schema]] = {}
         self._datasets: dict[TableName, DatasetId] = {}
+        self.named: dict[DatasetId, TableName] = {}  # Never forgotten, since a node may be about to scan one.
 
     def ask(self, table: TableName) -> Schema | None:
         raise NotImplementedError
@@ -47,12 +49,16 @@ class Tables:
     def view_definition(self, view: Relation) -> str | None:
         return None
 
+    def scanner(self, dataset: DatasetId) -> Scanner | None:
+        """For a column profile."""
+        return None
+
     def close(self) -> None:
         """Give back any connection."""
 
     def dataset(self, table: TableName) -> DatasetId | None:
         if (known := self._datasets.get(table)) is None and (known := self.name(table)):
-            self._datasets[table] = known
+            self._datasets[table], self.named[known] = known, table
         return known
 
     def columns(self, table: TableName) -> Schema | None:

@@ -13,6 +13,7 @@ from dbt_lineage_emitters.executions import Execution
 from dbt_lineage_emitters.manifest import Node
 from dbt_lineage_emitters.nodes import Nodes
 from dbt_lineage_emitters.results import FAILED, NOT_RUN, Result
+from lineage_emitters.capture.profiling.profiler import Profiler, with_profiles
 from lineage_emitters.context.runs import new_run_id
 from lineage_emitters.emitter import Emitter, Heir
 from lineage_emitters.guard import shielded
@@ -28,6 +29,7 @@ class _Child:
     execution: Execution
     batches: Batches
     batch_error: str | None = None
+    done: Lineage | None = None  # Set while only its profiles are outstanding.
 
 
 class _Thread(threading.local):
@@ -66,6 +68,7 @@ class Children:
         self._thread = _Thread()
         self._lock = threading.Lock()
         self._is_abandoned = False
+        self._profiler = Profiler(emitter.settings) if emitter.settings.column_profiles else None
         if compat.flag("which") == "run-operation":
             self._begin_operation()
 
@@ -96,7 +99,9 @@ class Children:
         with self._lock:
             self._is_abandoned = True
             for child in self._open.values():
-                if self._emitter.is_open(child.run):
+                if child.done:
+                    self._emitter.finish(child.run, State.COMPLETE, child.done)
+                elif self._emitter.is_open(child.run):
                     error, lineage = (
                         child.execution.error,
                         child.batches.lineage() if child.batches else Lineage(),
@@ -200,10 +205,22 @@ class Children:
         failure = None if is_cancelled else runs.failure_of(node, result)
         if result.wrote or (node.kind == "source" and not is_cancelled):
             self._touched.add(node.id)
+        if self._profiler and not (failure or is_cancelled) and self._emitter.reports(child.run):
+            lineage = self._profiled(self._profiler, child, lineage)
         with self._lock:
             if self._open.pop(node.id, None):
                 state = State.ABORT if is_cancelled else State.FAIL if failure else State.COMPLETE
                 self._emitter.finish(child.run, state, lineage, failure=failure)
+
+    def _profiled(self, profiler: Profiler, child: _Child, lineage: Lineage) -> Lineage:
+        """dbt starts the node's children only after this returns."""
+        with shielded("take a column profile"):
+            if wanted := profiler.wanted(lineage, self._nodes.tables.scanner):
+                with self._lock:
+                    child.done = lineage
+                    self._emitter.checkpoint(child.run, lineage)
+                return with_profiles(lineage, profiler.take(wanted))
+        return lineage
 
     def _batch_ended(self, child: _Child, node: Node, result: Result) -> None:
         if result.window is None:

@@ -7,12 +7,13 @@ the user's model.
 from __future__ import annotations
 
 import contextvars
+import importlib
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
-from functools import cached_property
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from dbt.adapters.contracts.connection import Connection, ConnectionState
 from dbt_common.exceptions import DbtRuntimeError
@@ -22,9 +23,14 @@ from dbt_lineage_emitters.catalog import Tables
 from dbt_lineage_emitters.manifest import Manifest
 from lineage_emitters import naming
 from lineage_emitters.capture.duckdb_catalog import DuckDbCatalog
+from lineage_emitters.capture.profiling.duckdb_scan import Scanning
+from lineage_emitters.capture.profiling.scans import NoScan, Scanner, identifier
 from lineage_emitters.guard import shielded
 from lineage_emitters.model import DatasetId, Field, Schema
 from lineage_emitters.sql.catalog import Place, Relation, TableName
+
+if TYPE_CHECKING:
+    from lineage_emitters.capture.postgres.side import Side
 
 QUERY_SECONDS = 5  # On Postgres.
 IDLE_SECONDS = 30.0  # After this, a firewall may have dropped our connection without a word.
@@ -53,8 +59,10 @@ def tables_of(adapter: Any, manifest: Manifest, *, count_rows: bool | None, main
     return _AnyAdapter(adapter, manifest, main, may_count=bool(count_rows))
 
 
-def _quoted(parts: Sequence[str | None]) -> str:
-    return ".".join('"' + part.replace('"', '""') + '"' for part in parts if part)
+def _as_set_role(role: str) -> str:
+    """dbt-postgres puts the profile's text into SET ROLE as it stands."""
+    quote = role[0]
+    return role[1:-1].replace(quote * 2, quote) if quote in "\"'" else role.lower()
 
 
 class _Live(Tables):
@@ -85,7 +93,7 @@ class _DuckDb(_Live):
             return DuckDbCatalog(self._query, instance="dbt").columns(table)
 
         def bound(cursor: Any) -> Schema:
-            query = cursor.sql(f"SELECT * FROM {_quoted(table)}")
+            query = cursor.sql(f"SELECT * FROM {identifier(*table)}")
             return tuple(map(Field, query.columns, map(str, query.types)))
 
         return self._with_cursor(bound)
@@ -110,6 +118,25 @@ class _DuckDb(_Live):
 
     def view_definition(self, view: Relation) -> str | None:
         return self._catalog.view_definition(view)
+
+    def scanner(self, dataset: DatasetId) -> Scanner | None:
+        """Only of local files: MotherDuck bills for a scan, and a remote one cannot be interrupted."""
+        import duckdb
+
+        table = self.named.get(dataset)
+        if getattr(self._credentials, "remote", None) or not (table and self._catalog.file_of(table)):
+            return None
+
+        @contextmanager
+        def opener() -> Iterator[tuple[Any, TableName]]:
+            try:
+                handle = self._connect()
+            except DbtRuntimeError:
+                raise NoScan("dbt could not open its DuckDB file") from None
+            with closing(handle):
+                yield handle.cursor(), table
+
+        return lambda deadline: Scanning(duckdb, opener).result(deadline)
 
     def forget(self) -> None:
         super().forget()
@@ -158,13 +185,35 @@ class _Postgres(_Live):
         if not (self._may_count and relation.table):
             return None
         return next(
-            (int(row[0]) for row in self._query(f"SELECT count(*) FROM {_quoted(relation.table[1:])}")), None
+            (int(row[0]) for row in self._query(f"SELECT count(*) FROM {identifier(*relation.table[1:])}")),
+            None,
         )
 
     def view_definition(self, view: Relation) -> str | None:
-        name = _quoted(view.table[1:]) if view.table else None
+        name = identifier(*view.table[1:]) if view.table else None
         rows = self._query("SELECT pg_catalog.pg_get_viewdef(pg_catalog.to_regclass(%s))", (name,))
         return rows[0][0] if rows else None
+
+    def scanner(self, dataset: DatasetId) -> Scanner | None:
+        from lineage_emitters.capture.profiling import postgres_scan
+
+        table, role = self.named.get(dataset), getattr(self._credentials, "role", None)
+        return table and partial(postgres_scan.scan, self._side, role and _as_set_role(role), table)
+
+    def _side(self) -> Side:
+        """A connection for one scan, so that other nodes' questions do not wait behind it."""
+        from lineage_emitters.capture.postgres.side import Side
+        from lineage_emitters.capture.postgres.wires import Psycopg2Wire, psycopg2_options
+
+        with self._lock:
+            if (handle := self._open()) is None:
+                raise NoScan("a second connection to Postgres was refused, or lost")
+            options = psycopg2_options(handle)
+        psycopg2 = importlib.import_module("psycopg2")
+        cursor, connection = psycopg2.extensions.cursor, psycopg2.extensions.connection
+        return Side(
+            lambda: Psycopg2Wire(psycopg2, cursor.execute, connection.close), options, gives_way=False
+        )
 
     def close(self) -> None:
         handle, self._handle = self._handle, None

@@ -71,6 +71,10 @@ class Emitter:
         self._lock = threading.Lock()
         self.is_muted = False  # For a host that goes over old ground: events are counted, and not sent again.
 
+    def reports(self, run: Run) -> bool:
+        """Whether the settings let its events out."""
+        return not (self.settings.disabled or self.settings.client.filters_out(run.job.name))
+
     def is_open(self, run: Run) -> bool:
         """Whether this emitter has started the run and not yet finished it."""
         return run.id in self._open
@@ -113,7 +117,7 @@ class Emitter:
     def resume(self, run: Run, heir: Heir) -> None:
         """Take up a run that some process has suspended."""
         self._open[run.id] = opened = _Open(self._tally_for(run), heir)
-        if self._reports(run):
+        if self.reports(run):
             with _recording(), self._records.claim(run.id):
                 left = self._records.left(run.id)
                 opened.earlier = left and left.event
@@ -128,7 +132,7 @@ class Emitter:
         """
         with ExitStack() as stack:
             closed_at = None
-            if since and self._reports(run):
+            if since and self.reports(run):
                 with _recording():
                     stack.enter_context(self._records.claim(run.id))
                     closed_at = self._records.closed_at(run.id)
@@ -142,7 +146,7 @@ class Emitter:
 
     def checkpoint(self, run: Run, lineage: Lineage) -> None:
         """Record what a run with an heir has committed so far. Nothing is sent unless its process dies."""
-        if (opened := self._open.get(run.id)) and opened.heir and self._reports(run):
+        if (opened := self._open.get(run.id)) and opened.heir and self.reports(run):
             with _recording():
                 event = Event(run=run, state=State.RUNNING, time=_now(), lineage=lineage)
                 self._records.hold(run.id, _record(self._plain(event, opened), opened.heir))
@@ -154,7 +158,7 @@ class Emitter:
 
     def beat_for(self, run: Run, *, at_once: bool) -> None:
         """Tell the collector that an open run is alive, until it is finished."""
-        if self._reports(run):
+        if self.reports(run):
             with shielded("start the heartbeat"):
                 heartbeat = Heartbeat(self.settings, of_run(run, _now()))
                 self._open[run.id].tally.heartbeat = heartbeat
@@ -169,7 +173,7 @@ class Emitter:
         event = Event(run=run, state=State.RUNNING, time=_now(), lineage=lineage)
         if lineage.reads or lineage.writes or any(gap.kind is GapKind.UNSUPPORTED for gap in lineage.gaps):
             self._emit(event, opened)
-        if opened.heir and self._reports(run):
+        if opened.heir and self.reports(run):
             with _recording():
                 self._records.leave(run.id, _record(self._plain(event, opened), opened.heir))
                 self._records.release(run.id)
@@ -234,7 +238,7 @@ class Emitter:
             )
             return self._plain(event, _Open(_Tally(run.id)))
 
-        if self._reports(run):
+        if self.reports(run):
             with shielded("end a run from outside its process"):
                 self.reconciler.end(run.id, verdict, unrecorded if is_open else None)
 
@@ -276,13 +280,10 @@ class Emitter:
         return outer.tally if outer else _Tally(run.id)
 
     def _verdict_on(self, run: Run) -> Verdict | None:
-        if (opened := self._open.get(run.id)) and opened.heir is Heir.HOST and self._reports(run):
+        if (opened := self._open.get(run.id)) and opened.heir is Heir.HOST and self.reports(run):
             with _recording():
                 return Verdict.from_json(self._records.verdict(run.id))
         return None
-
-    def _reports(self, run: Run) -> bool:
-        return not (self.settings.disabled or self.settings.client.filters_out(run.job.name))
 
     def _counted(self, event: Event, tally: _Tally) -> Event:
         """Before it is stored, so that an event which we fail to store shows as lost too."""
@@ -294,7 +295,7 @@ class Emitter:
             return attrs.evolve(event, receipt=Receipt(runs=max(tally.runs, 1), events=tally.events))
 
     def _emit(self, event: Event, opened: _Open) -> Json | None:
-        if opened.is_over or not self._reports(event.run):
+        if opened.is_over or not self.reports(event.run):
             return None
         event, plain = self._counted(event, opened.tally), None
         if self.is_muted:

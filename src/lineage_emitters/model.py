@@ -130,6 +130,22 @@ class Bound:
 Slice = tuple[Bound, ...]  # The rows for which all of these hold.
 
 
+@attrs.frozen
+class ColumnCounts:
+    column: str
+    nulls: int
+    distinct: int  # NULL is not a value.
+
+
+@attrs.frozen
+class Profile:
+    """A whole table, as a run left it."""
+
+    rows: int
+    columns: tuple[ColumnCounts, ...]
+    checksum: str | None  # None: it would give a value away.
+
+
 @attrs.frozen(kw_only=True)
 class Read:
     dataset: DatasetId
@@ -166,6 +182,7 @@ class Write:
     possible: bool = False  # Only a branch writes it, which may not be taken. A gap says so too.
     assumed: tuple[ColumnEdge, ...] = ()  # They rest on a guess, so events carry a gap in their place.
     nominal: Interval | None = None  # The time that the run was meant for. It stands in for missing `slices`.
+    profile: Profile | None = None
     about: About = About()
     facets: Facets = attrs.field(factory=dict, hash=False)
     output_facets: Facets = attrs.field(factory=dict, hash=False)

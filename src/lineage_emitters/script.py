@@ -18,6 +18,7 @@ from typing import Any, TypeVar, cast
 from lineage_emitters import config
 from lineage_emitters.capture import drivers, launches, recording
 from lineage_emitters.capture.checkpoints import checkpointed
+from lineage_emitters.capture.profiling.profiler import Profiler
 from lineage_emitters.capture.recording import Recording
 from lineage_emitters.context.code import find_checkout
 from lineage_emitters.context.principal import find_principal
@@ -174,6 +175,8 @@ class _Tracking:
         )
         emitter = Emitter(settings)
         self.recording.run, self._open = run, (emitter, run)
+        if settings.column_profiles and emitter.reports(run):
+            self.recording.scanners = {}
         emitter.sweep()
         emitter.start(run, heir=Heir.NEXT_PROCESS)
         self._exits.enter_context(checkpointed(self.recording, functools.partial(emitter.checkpoint, run)))
@@ -204,7 +207,11 @@ class _Tracking:
         with self._exits, shielded("sum up a script's SQL", gaps):
             lineage = self.recording.lineage(has_succeeded=has_succeeded)
         if has_succeeded or error is None:
-            emitter.finish(run, State.COMPLETE, lineage.with_gaps(*gaps))
+            try:
+                if scanners := self.recording.scanners:
+                    lineage = Profiler(emitter.settings).profiled(lineage, scanners.get)
+            finally:  # Ctrl-C during a scan costs only the profiles.
+                emitter.finish(run, State.COMPLETE, lineage.with_gaps(*gaps))
         elif isinstance(error, Exception | SystemExit):
             emitter.finish(run, State.FAIL, lineage.with_gaps(*gaps), failure=failure_from(error))
         else:  # Ctrl-C, or a task that was cancelled.

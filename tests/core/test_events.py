@@ -16,12 +16,14 @@ from lineage_emitters.context.runs import new_run_id
 from lineage_emitters.emitter import Emitter
 from lineage_emitters.events import remarks
 from lineage_emitters.events.runs import outcome_facets, run_event
+from lineage_emitters.events.shedding import shed
 from lineage_emitters.events.wire import to_plain
 from lineage_emitters.model import (
     About,
     Bound,
     Change,
     CodeVersion,
+    ColumnCounts,
     DatasetId,
     Engine,
     Event,
@@ -32,6 +34,7 @@ from lineage_emitters.model import (
     Job,
     Lineage,
     Principal,
+    Profile,
     Query,
     Read,
     Routine,
@@ -55,6 +58,7 @@ LINEAGE = Lineage(
     writes=(WRITE,),
     sql=("INSERT INTO b SELECT x, 'ann', 42 FROM a -- for bob",),
 )
+PROFILE = Profile(3, (ColumnCounts("x", 1, 2),), "0123abcd")
 
 
 @pytest.fixture
@@ -121,6 +125,7 @@ def test_our_facets_follow_their_published_schemas(emit):
                 WRITE,
                 nominal=(now, None),
                 row_sources=(TARGET,),
+                profile=PROFILE,
                 output_facets=remarks.write("merge", rows={"copied": 1}),
             ),
         ),
@@ -136,13 +141,48 @@ def test_our_facets_follow_their_published_schemas(emit):
         job_facets=remarks.exposure(name="Sales", kind="dashboard", url=None, maturity="high"),
     )
     event = emit(lineage, Failure(message="division by zero", sqlstate="22012"), shadow=True)
-    facets = {**event["run"]["facets"], **event["job"]["facets"], **event["outputs"][0]["outputFacets"]}
+    (output,) = event["outputs"]
+    facets = {
+        **event["run"]["facets"],
+        **event["job"]["facets"],
+        **output["facets"],
+        **output["outputFacets"],
+    }
     facets |= to_plain(outcome_facets(None, "its process died"))
     ours = {facet["_schemaURL"]: facet for key, facet in facets.items() if key.startswith("lineageEmitters_")}
     assert set(ours) == {schema["$id"] for schema in schemas}
     for schema in schemas:
         jsonschema.validate(ours[schema["$id"]], schema)
     assert {facet["_producer"] for facet in facets.values()} == {event["producer"]}
+
+
+def test_a_profile_keeps_its_counts_whatever_its_columns_are_called(emit):
+    names = ("password", "name", "value", "key", "api_token", "postgres://ann:hunter22@db")
+    profile = attrs.evolve(PROFILE, columns=tuple(ColumnCounts(name, 0, 3) for name in names))
+    (output,) = emit(Lineage(writes=(attrs.evolve(WRITE, profile=profile),)))["outputs"]
+    assert ev.profile(output) == (3, dict.fromkeys([*names[:-1], "postgres://db"], (0, 3)))
+    assert ev.checksum(output) == "0123abcd"
+
+
+@pytest.mark.parametrize(("other", "kept"), [(PROFILE, True), (Profile(2, (), "ff"), False), (None, False)])
+def test_two_tables_that_an_alias_joins_keep_a_profile_only_if_it_is_true_of_both(emit, other, kept):
+    twin = Write(dataset=DatasetId(SOURCE.namespace, TARGET.name), profile=other)
+    lineage = Lineage(writes=(attrs.evolve(WRITE, profile=PROFILE), twin))
+    (output,) = emit(lineage, aliases={SOURCE.namespace: TARGET.namespace})["outputs"]
+    assert (ev.profile(output), ev.checksum(output)) == (
+        ((3, {"x": (1, 2)}), "0123abcd") if kept else (None, None)
+    )
+
+
+def test_a_wide_tables_profile_outlasts_its_schema_in_an_event_that_is_too_large(tmp_path):
+    names = [f"column_{number}" for number in range(1_000)]
+    profile = attrs.evolve(PROFILE, columns=tuple(ColumnCounts(name, 0, 3) for name in names[:200]))
+    write = Write(dataset=TARGET, schema=tuple(Field(name, "text") for name in names), profile=profile)
+    job = Job(namespace="a", name="a", kind="TASK", source="a/a")
+    run, now = Run(id=new_run_id(), job=job, engine=Engine("Airflow", "3")), datetime.now(timezone.utc)
+    event = Event(run=run, state=State.COMPLETE, time=now, lineage=Lineage(writes=(write,)))
+    (output,) = json.loads(shed(to_plain(run_event(event, Settings(home=tmp_path))), 16 * 1024))["outputs"]
+    assert set(output["facets"]) == {"dataQualityMetrics", "lineageEmitters_fingerprint"}
 
 
 def test_an_alias_renames_a_namespace_in_inputs_and_in_edges(emit):

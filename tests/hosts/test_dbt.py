@@ -21,6 +21,7 @@ LATER_ROWS = "".join(FIRST_ROWS.splitlines(keepends=True)[:9]) + "".join(
     for number, day in ((9, 3), (10, 1), (11, 2), (12, 3), (13, 1))
 )
 CHANGED_VIEW = (SHOP / "models" / "stored.sql").read_text().replace("amount", "id")
+PROFILED = {"LINEAGE_EMITTERS_COLUMN_PROFILES": "main.*, snapshots.history, Person Totals"}
 
 needs_microbatch = pytest.mark.skipif(dbt.version() < (1, 9), reason="dbt 1.8 has no microbatch")
 
@@ -36,13 +37,14 @@ def steps(adapter):
         "pg_sleep(1)" if adapter == "postgres" else "sum(hash(range)) from range(100000000)"
     )
     return {
-        "first": step("build --vars", "{day: 1, db_password: not-for-events}", *days),
+        "first": step("build --vars", "{day: 1, db_password: not-for-events}", *days, **PROFILED),
         "catalog": step("docs generate --no-compile"),
         "second": step(
             "build --exclude broken tag:broken resource_type:unit_test",
             *days,
             before=f"shutil.copytree('target', 'first'); write('seeds/orders.csv', {LATER_ROWS!r}); "
             f"write('models/stored.sql', {CHANGED_VIEW!r})",
+            **PROFILED,
         ),
         "refresh": step("run --select appended --full-refresh --no-write-json"),
         "freshness": step("source freshness"),
@@ -198,6 +200,33 @@ def test_row_counts_are_rows_written_and_never_a_size(shop, node, first, second,
         pytest.skip("dbt-duckdb 1.8 has no merge")
     outputs = [own_output(events, node) for events in (shop.first, shop.second)]
     assert [(ev.rows(each), dbt.change(each)) for each in outputs] == [(first, "CREATE"), (second, change)]
+
+
+@pytest.mark.parametrize(
+    ("node", "column", "first", "second"),
+    [
+        ("orders", "person", (10, 0, 2), (13, 0, 2)),
+        ("nothing", "order_id", (0, 0, 0), (0, 0, 0)),
+        ("totals", "currency", (2, 0, 1), (2, 0, 1)),
+        ("hooked", "order_id", (9, 0, 9), (12, 0, 12)),
+        ("appended", "id", (10, 0, 10), (15, 0, 13)),
+        ("history", "dbt_valid_to", (10, 10, 0), (15, 13, 2)),
+        pytest.param("daily", "id", (10, 0, 10), (13, 0, 13), marks=needs_microbatch),
+    ],
+)
+def test_a_column_profile_is_of_the_whole_table_as_the_node_left_it(shop, node, column, first, second):
+    outputs = [own_output(events, node) for events in (shop.first, shop.second)]
+    assert [(rows, *columns[column]) for rows, columns in map(ev.profile, outputs)] == [first, second]
+    assert all(list(ev.profile(each)[1]) == list(ev.schema(each)) for each in outputs)
+    assert len({ev.checksum(each) for each in outputs} - {None}) == (1 if node == "nothing" else 2)
+
+
+def test_views_failed_nodes_and_tables_that_no_pattern_names_have_no_profile(shop):
+    unnamed = dbt.outputs(dbt.end(shop.first, "hooked"))["audit"]
+    failed = [each for event in shop.first if event["eventType"] == "FAIL" for each in event["outputs"]]
+    others = [unnamed, own_output(shop.first, "staged"), own_output(shop.ran["refresh"].events, "appended")]
+    assert failed
+    assert {(ev.profile(each), ev.checksum(each)) for each in (*failed, *others)} == {(None, None)}
 
 
 def test_a_materialized_view_that_is_only_refreshed_keeps_the_edges_of_its_old_query(shop):

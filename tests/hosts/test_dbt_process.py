@@ -59,7 +59,7 @@ def tiny(request, tmp_path_factory):
         "catalog": step(
             "build",
             before="import dbt_lineage_emitters.warehouse as w\n"
-            "w._quoted, w._POSTGRES_COLUMNS = lambda table: 'no such table', 'no such query %s %s'",
+            "w.identifier, w._POSTGRES_COLUMNS = lambda *_: 'no such table', 'no such query %s %s'",
         ),
         "lineage": step("build", before=BREAK.format("nodes", "Nodes.lineage")),
         "callback": step("build", before=BREAK.format("children", "Children.on_event")),

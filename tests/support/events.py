@@ -73,6 +73,21 @@ def rows(output):
     return output["outputFacets"].get("outputStatistics", {}).get("rowCount")
 
 
+def profile(output):
+    """The table's rows, and each column's nulls and distinct values. None if it has no profile."""
+    if (facet := output["facets"].get("dataQualityMetrics")) is None:
+        return None
+    metrics = facet["columnMetrics"]
+    assert all(set(each) == {"nullCount", "distinctCount"} for each in metrics.values())
+    return facet["rowCount"], {
+        name: (each["nullCount"], each["distinctCount"]) for name, each in metrics.items()
+    }
+
+
+def checksum(output):
+    return output["facets"].get("lineageEmitters_fingerprint", {}).get("checksum")
+
+
 def schema(dataset):
     return {field["name"]: field.get("type") for field in dataset["facets"]["schema"]["fields"]}
 

@@ -14,6 +14,7 @@ SETTINGS = {
     "AIRFLOW__OPENLINEAGE__EXTRACTORS": "extracting.Extractor",
     "AIRFLOW__OPENLINEAGE__NAMESPACE": "prod",
     "LINEAGE_EMITTERS_VARIABLES": "STAGE, UNSET, WAREHOUSE",
+    "LINEAGE_EMITTERS_COLUMN_PROFILES": "shop.by_*, shop.paused, shop.kept, shop.mapped_?, handed.main.*",
     "STAGE": "blue",
 }
 BY_REGION = {
@@ -137,6 +138,26 @@ def test_hooks_cursors_drivers_and_sqlalchemy_are_seen_alike(everyday):
     drivers = end(everyday, "drivers")
     assert counts(drivers) == {f"by_{way}": 5 for way in ("cursor", "psycopg", "psycopg2", "sqlalchemy")}
     assert (names(drivers["inputs"]), ev.gap_kinds(drivers)) == (["customers"], set())
+
+
+def test_the_named_tables_of_a_task_that_succeeds_have_a_column_profile(everyday):
+    outputs = {ev.short(each["name"]): each for event in everyday.events for each in event["outputs"]}
+    copies = [f"by_{way}" for way in ("hook", "cursor", "psycopg", "psycopg2", "sqlalchemy")]
+    assert {name: found for name, each in outputs.items() if (found := ev.profile(each))} == {
+        **dict.fromkeys(copies, (5, {"id": (0, 5)})),
+        **dict.fromkeys(("by_region", "by_region_2"), (2, {"region": (0, 2), "total": (0, 2)})),
+        **dict.fromkeys(("given", "taken"), (3, {"n": (1, 1)})),
+        "mapped_1": (1, {"id": (0, 1)}),
+        "mapped_2": (2, {"id": (0, 2)}),
+        "paused": (6, {"id": (0, 6)}),
+    }
+    assert len({ev.checksum(outputs[name]) for name in copies} - {None}) == 1
+
+
+def test_a_profile_is_taken_and_its_duckdb_file_is_free_before_the_next_task_starts(everyday):
+    given, taken = (end(everyday, task) for task in ("gives", "takes"))
+    assert (given["inputs"], names(taken["inputs"])) == ([], ["given"])
+    assert ev.checksum(given["outputs"][0]) == ev.checksum(taken["outputs"][0]) is not None
 
 
 def test_a_write_that_was_rolled_back_is_no_output_even_if_it_is_an_outlet(everyday):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+import threading
 import weakref
 from collections.abc import Callable, Sequence, Sized
 from contextlib import AbstractContextManager
@@ -19,6 +20,7 @@ from lineage_emitters.capture.duckdb_connection import (
     Planned,
     is_query,
 )
+from lineage_emitters.capture.profiling import duckdb_files
 from lineage_emitters.capture.recording import Recording
 from lineage_emitters.guard import shielded
 from lineage_emitters.model import GapKind
@@ -37,6 +39,11 @@ class Driver:
     """The driver's own methods, and what we know of each of its connections."""
 
     def __init__(self, duckdb: ModuleType) -> None:
+        self.module = duckdb
+        self.inside = (
+            threading.local()
+        )  # The driver calls its own methods, and a Python UDF may call it back.
+        self.connect = duckdb.connect
         self.error: type[Exception] = duckdb.Error
         self.execute = duckdb.DuckDBPyConnection.execute
         self.sql = duckdb.DuckDBPyConnection.sql
@@ -56,12 +63,17 @@ class Driver:
         if native not in self._connections:
             reference = weakref.ref(native)
             catalog = DuckDbCatalog(lambda sql: self.ask_aside(reference(), sql), self.instance(native))
+            scan = partial(duckdb_files.scan, self)
             self._connections[native] = Connection(
-                catalog, recording, lambda: self._is_open(reference()), is_new=is_new
+                catalog, recording, lambda: self._is_open(reference()), scan, is_new=is_new
             )
         connection = self._connections[native]
         connection.work_for(recording)
         return connection
+
+    def natives(self) -> list[Any]:
+        """The user's connections, closed ones too."""
+        return [native for each in self._connections.keyrefs() if (native := each()) is not None]
 
     def _is_open(self, native: Any) -> bool:
         return native is not None and self.ask_aside(native, "SELECT 1") is not None

@@ -51,6 +51,10 @@ class DuckDbCatalog:
             return naming.scratch(f"{self._instance}.{table.database}.{table.schema}.{table.name}")
         return None
 
+    def file_of(self, table: TableName) -> str | None:
+        database = self._attached().get(table.database or "")
+        return str(Path(database.file).resolve()) if database and database.file else None
+
     def columns(self, table: TableName) -> Schema | None:
         if table not in self._columns and (schema := self._describe(_qualified(table))) is not None:
             self._columns[table] = schema

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import attrs
 
 from lineage_emitters.capture.duckdb_catalog import DuckDbCatalog
 from lineage_emitters.capture.history import History
+from lineage_emitters.capture.profiling.scans import Scan
 from lineage_emitters.capture.recording import Recording
 from lineage_emitters.model import DatasetId, GapKind, Schema
 from lineage_emitters.sql import text
-from lineage_emitters.sql.catalog import Place, Relation
+from lineage_emitters.sql.catalog import Place, Relation, TableName
 from lineage_emitters.sql.dialect import Dialect
 from lineage_emitters.sql.ledger import Executed
 from lineage_emitters.sql.session import Session
@@ -64,12 +66,18 @@ def _places(path: str, database: str | None) -> tuple[Place, ...]:
 
 class Connection:
     def __init__(
-        self, catalog: DuckDbCatalog, recording: Recording, is_open: Callable[[], bool], *, is_new: bool
+        self,
+        catalog: DuckDbCatalog,
+        recording: Recording,
+        is_open: Callable[[], bool],
+        scan: Callable[[str, TableName, float], Scan | None],
+        *,
+        is_new: bool,
     ) -> None:
         """`is_new`: we have seen all that the connection has done."""
         self.recording = recording
         self.is_unsure = not is_new  # Of its search path, its temporary tables and its transaction.
-        self._is_open = is_open
+        self._is_open, self._scan = is_open, scan
         self._began_unseen = False
         self._catalog = catalog
         self._session = Session(Dialect(DIALECT), catalog)
@@ -235,4 +243,12 @@ class Connection:
             for step in each.statement.steps
             if step.target.table and step.action is not Action.DROP
         }
+        if (scanners := self.recording.scanners) is not None:
+            for target in (step.target for each in executed for step in each.statement.steps):
+                if (
+                    target.table
+                    and target.dataset not in scanners
+                    and (file := self._catalog.file_of(target.table))
+                ):
+                    scanners[target.dataset] = partial(self._scan, file, target.table)
         self.recording.add_all(executed, schemas, dialect=DIALECT)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import os
 import sys
-import threading
 from collections.abc import Callable
 from types import FrameType, ModuleType
 from typing import Any
@@ -17,11 +16,11 @@ from lineage_emitters.capture.duckdb_calls import Call, Driver
 from lineage_emitters.capture.duckdb_connection import is_query
 from lineage_emitters.capture.frames import call_from
 from lineage_emitters.capture.imports import when_imported
+from lineage_emitters.capture.profiling import duckdb_files
 from lineage_emitters.guard import shielded
 from lineage_emitters.model import GapKind
 from lineage_emitters.sql.text import quoted
 
-_inside = threading.local()  # The driver calls its own methods, and a Python UDF may call it back.
 _watched: set[ModuleType] = set()
 _LAZY = ("sql", "query", "from_query")
 _WITHOUT_SQL = ("cursor", "duplicate", "register", "unregister")
@@ -89,6 +88,7 @@ def _install(duckdb: ModuleType) -> None:
 def _connect(driver: Driver, original: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def connect(*arguments: Any, **keywords: Any) -> Any:
+        duckdb_files.give_way()
         native = original(*arguments, **keywords)
         if active := recording.current():
             with shielded("trace a DuckDB statement", active.gaps):
@@ -113,9 +113,9 @@ def _wrap(
             function, arguments[:receivers], arguments[receivers:], keywords, sys._getframe(1)
         )
         active = recording.current()
-        if active is None or getattr(_inside, "call", False):
+        if active is None or getattr(driver.inside, "call", False):
             return invocation.run()
-        _inside.call = True
+        driver.inside.call = True
         try:
             call = None
             with shielded("trace a DuckDB statement", active.gaps):
@@ -128,7 +128,7 @@ def _wrap(
                     _unseen(active, f"a relation's {name}()")
             return handler(call, invocation) if call else invocation.run()
         finally:
-            _inside.call = False
+            driver.inside.call = False
 
     if isinstance(owner, ModuleType):  # Pickle finds a function again by these, as it did the original.
         wrapper.__module__, wrapper.__qualname__ = owner.__name__, name

@@ -17,6 +17,7 @@ import attrs
 
 from lineage_emitters import naming
 from lineage_emitters.capture.history import History
+from lineage_emitters.capture.profiling.scans import Scanner
 from lineage_emitters.events.runs import MAX_LISTED
 from lineage_emitters.model import DatasetId, Gap, GapKind, Lineage, Query, Read, Run, Schema, Write
 from lineage_emitters.sql.ledger import Executed, summarise
@@ -56,6 +57,9 @@ class Recording:
         self.declared: dict[tuple[type, DatasetId], Read | Write] = {}
         self.gaps: list[Gap] = []
         self.schemas: dict[DatasetId, Schema | None] = {}
+        self.scanners: dict[DatasetId, Scanner] | None = (
+            None  # Of written tables. None: it takes no profiles.
+        )
         self.open_transactions: set[Transaction] = set()
         self.version = 0  # Rises whenever a name may have come to mean something else.
         self.saw_a_driver = False
@@ -116,6 +120,11 @@ class Recording:
         held: Held = self._resources.get(key) or self._resources.setdefault(key, make())
         return held
 
+    def close_resources(self) -> None:
+        """Each opens again if it is needed."""
+        for resource in self._resources.copy().values():
+            resource.close()
+
     def add(
         self,
         statement: Statement,
@@ -172,8 +181,7 @@ class Recording:
         """At the run's end. What a run that failed has launched may never have started."""
         for transaction in list(self.open_transactions):
             transaction.abandon(self)
-        for resource in self._resources.copy().values():
-            resource.close()
+        self.close_resources()
         return attrs.evolve(self.so_far(), launched=tuple(sorted(self.launched)) if has_succeeded else ())
 
     def so_far(self) -> Lineage:

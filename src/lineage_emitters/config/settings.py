@@ -52,6 +52,9 @@ class Settings:
     child_url: str | None = attrs.field(default=None, repr=False)
     expects: Mapping[str, tuple[str, ...]] = attrs.field(factory=dict)
     sql_text: str = "full"
+    column_profiles: tuple[str, ...] = ()
+    column_profiles_timeout: timedelta = timedelta(seconds=30)
+    column_profiles_key: str | None = attrs.field(default=None, repr=False)
     flush_patience: timedelta = DEFAULT_PATIENCE
     flush_timeout: timedelta | None = None  # None: the host's own default.
     lasting_disk: bool = False
@@ -119,6 +122,9 @@ OPTIONS = {
     "child_url": _Option(fallbacks.parse_child_url, if_unusable=fallbacks.OFF),
     "expects": _Option(expectations.parse_expects, in_environment=False),
     "sql_text": _Option(read.parse_sql_text, if_unusable="off"),
+    "column_profiles": _Option(read.parse_dataset_patterns),
+    "column_profiles_timeout": _Option(read.parse_duration),
+    "column_profiles_key": _Option(lambda given: str(given).strip(), in_file=False),
     "flush_patience": _Option(read.parse_duration),
     "flush_timeout": _Option(read.parse_duration),
     "lasting_disk": _Option(read.parse_switch),
@@ -146,6 +152,7 @@ OPTIONS = {
 # A webhook's URL is its key.
 SECRETS = frozenset(
     {"api_key", "token", "alert_webhook", "alert_slack", "ping_url", "airflow_token", "airflow_password"}
+    | {"column_profiles_key"}
 )
 
 

@@ -13,7 +13,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from lineage_emitters.config.patterns import Pattern
+
 MAX_FILE_BYTES = 4 * 2**20
+MAX_DATASET_PATTERNS = 1_000
 
 
 def parse_switch(value: object) -> bool:
@@ -116,6 +119,20 @@ def parse_names(value: object) -> tuple[str, ...]:
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names) or len(names) > 200:
         raise ValueError("must be a list of at most 200 names")
     return tuple(dict.fromkeys(name.strip() for name in names))
+
+
+def parse_dataset_patterns(value: object) -> tuple[str, ...]:
+    """One or a list of them; in a variable, with commas between them, or as a JSON list."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    elif isinstance(value, str):
+        value = [each for each in value.split(",") if each.strip()]
+    if not isinstance(value, list) or not all(isinstance(each, str) and each.strip() for each in value):
+        raise ValueError('must be a list of datasets\' names or patterns, such as ["ml.*"]')
+    if len(value) > MAX_DATASET_PATTERNS:
+        raise ValueError(f"has more than {MAX_DATASET_PATTERNS:,} patterns")
+    return tuple(dict.fromkeys(Pattern(each.strip()).text for each in value))
 
 
 def parse_size(value: object) -> int:

@@ -9,7 +9,7 @@ from lineage_emitters.events.aliases import Aliases
 from lineage_emitters.events.facets import own, standard
 from lineage_emitters.events.renaming import renamed
 from lineage_emitters.events.wire import Json, Ready, clipped, time_text
-from lineage_emitters.model import KEEPS_HASHES, About, Bound, Lineage, Read, Schema, Slice, Write
+from lineage_emitters.model import KEEPS_HASHES, About, Bound, Lineage, Profile, Read, Schema, Slice, Write
 
 MAX_DESCRIPTION = 8_000  # Characters.
 
@@ -43,6 +43,8 @@ def output_dataset(write: Write, aliases: Mapping[str, str] | None = None) -> Js
         facets["columnLineage"] = _column_lineage(write)
     if write.is_view:
         facets["datasetType"] = standard("DatasetTypeDatasetFacet", "1-0-1", datasetType="VIEW")
+    if write.profile:
+        facets |= _profiled(write.profile)
     if write.change:
         facets["lifecycleStateChange"] = change = standard(
             "LifecycleStateChangeDatasetFacet", "1-0-1", lifecycleStateChange=write.change.value
@@ -73,6 +75,23 @@ def output_dataset(write: Write, aliases: Mapping[str, str] | None = None) -> Js
 def _counts(use: Read | Write) -> dict[str, int]:
     counts = {"rowCount": use.rows, "size": use.size, "fileCount": use.files}
     return {name: count for name, count in counts.items() if count is not None}
+
+
+def _profiled(profile: Profile) -> Json:
+    columns = {
+        each.column: {"nullCount": each.nulls, "distinctCount": each.distinct} for each in profile.columns
+    }
+    facets = {
+        "dataQualityMetrics": standard(
+            "DataQualityMetricsDatasetFacet",
+            "1-0-0",
+            rowCount=profile.rows,
+            columnMetrics=Ready(columns, set(columns)),
+        )
+    }
+    if profile.checksum:
+        facets["lineageEmitters_fingerprint"] = own("FingerprintDatasetFacet", checksum=profile.checksum)
+    return facets
 
 
 def _any_of(slices: Sequence[Slice]) -> Condition:

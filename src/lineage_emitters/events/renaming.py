@@ -131,6 +131,8 @@ def _both_writes(first: Write, second: Write) -> Write:
         else (),
         possible=first.possible and second.possible,
         nominal=first.nominal or second.nominal,
+        # Two names for one table give equal profiles. Else neither is that of the whole.
+        profile=first.profile if first.profile == second.profile else None,
         output_facets={
             key: facet
             for key, facet in first.output_facets.items()

@@ -10,7 +10,7 @@ import time
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
-from lineage_emitters.capture.postgres.side import Refused, Side, Unreachable
+from lineage_emitters.capture.postgres.side import Refused, Side, Unreachable, literal
 from lineage_emitters.capture.recording import Recording
 from lineage_emitters.model import Field, GapKind, Schema
 
@@ -135,12 +135,12 @@ class Catalog:
 
     def usable(self, schemas: list[str], role: str) -> list[str]:
         """Those that exist, and that the role may look into. All of them if we cannot tell."""
-        found = self._ask(_SCHEMAS, names=", ".join(map(_literal, schemas)), role=_literal(role))
+        found = self._ask(_SCHEMAS, names=", ".join(map(literal, schemas)), role=literal(role))
         return found or (schemas if _SCHEMAS in self._refused else [])
 
     def table(self, schema: str, name: str) -> Table | None:
         # Under the user's own path, as in dbt, so that both spell the names of types alike.
-        found = self._ask(_TABLE, qualified=False, schema=_literal(schema), name=_literal(name))
+        found = self._ask(_TABLE, qualified=False, schema=literal(schema), name=literal(name))
         self.sees_every_table = _TABLE not in self._refused
         return found and Table(found[0], found[1], tuple(Field(*each) for each in found[2] or ()), found[3])
 
@@ -166,7 +166,7 @@ class Catalog:
         return name in names or len(names) >= MAX_ROUTINE_NAMES
 
     def routines(self, schemas: list[str], name: str) -> list[list[Any]]:
-        return self._ask(_ROUTINES, name=_literal(name), schemas=", ".join(map(_literal, schemas))) or []
+        return self._ask(_ROUTINES, name=literal(name), schemas=", ".join(map(literal, schemas))) or []
 
     def _ask(
         self, query: str, *, qualified: bool = True, keeps_nothing: bool = True, **values: object
@@ -190,7 +190,3 @@ class Catalog:
     def _give_up(self, query: str, reason: str) -> None:
         self._refused.add(query)
         self._recording.miss(GapKind.UNKNOWN_SCHEMA, f"the catalog of {self._name} was not read: {reason}")
-
-
-def _literal(text: str) -> str:
-    return "E'" + text.replace("\\", "\\\\").replace("'", "''").replace("\0", "") + "'"

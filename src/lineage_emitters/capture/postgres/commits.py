@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from lineage_emitters.capture.postgres.analysis import Analysis
 from lineage_emitters.capture.postgres.names import Names
 from lineage_emitters.capture.postgres.texts import DIALECT
 from lineage_emitters.capture.postgres.transaction import Part
+from lineage_emitters.capture.profiling import postgres_scan
 from lineage_emitters.model import DatasetId, Schema
 from lineage_emitters.sql.ledger import Executed
 from lineage_emitters.sql.statements import Action, Step
@@ -24,6 +26,11 @@ def record(parts: Sequence[Part], names: Names, analysis: Analysis) -> None:
             for step in each.statement.steps:
                 if step.action is not Action.DROP and (step.target.table or step.target.location):
                     schemas[step.target.dataset] = _schema(step, names)
+                if recording.scanners is not None and (table := step.target.table):
+                    role, new_side = names.state.settings.get("role"), names.catalog.side.spare
+                    recording.scanners[step.target.dataset] = partial(
+                        postgres_scan.scan, new_side, role, table
+                    )
         recording.add_all(executed, schemas, dialect=DIALECT)
 
 

@@ -25,7 +25,7 @@ from lineage_emitters.capture.postgres.connection import (
 )
 from lineage_emitters.capture.postgres.plans import Plans
 from lineage_emitters.capture.postgres.texts import Control
-from lineage_emitters.capture.postgres.wires import Psycopg2Wire
+from lineage_emitters.capture.postgres.wires import Psycopg2Wire, psycopg2_options
 from lineage_emitters.capture.recording import Recording
 from lineage_emitters.guard import shielded
 from lineage_emitters.model import GapKind
@@ -46,11 +46,7 @@ class _Driver:
         self._of_client = (module.ProgrammingError, module.InterfaceError, module.DataError)
 
     def connection(self, native: Any, active: Recording, is_new: bool) -> Connection:
-        info = native.info
-        options = {**info.dsn_parameters, "host": info.host, "port": str(info.port), "dbname": info.dbname}
-        options |= {"password": info.password} if info.password else {}
-        if "," in options.get("hostaddr", ""):
-            del options["hostaddr"]
+        info, options = native.info, psycopg2_options(native)
         address = Address(
             info.backend_pid, lambda: Psycopg2Wire(self.module, self.execute, self.close), lambda: options
         )

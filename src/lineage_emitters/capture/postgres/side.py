@@ -52,11 +52,19 @@ os.register_at_fork(after_in_child=_open.clear)
 def give_way() -> None:
     """Close all of ours: one may hold the last free slot, or be in a database that is to be dropped."""
     for side in _open.copy():
-        side.close()
+        if side.gives_way:
+            side.close()
+
+
+def literal(text: str) -> str:
+    return "E'" + text.replace("\\", "\\\\").replace("'", "''").replace("\0", "") + "'"
 
 
 class Side:
-    def __init__(self, new_wire: Callable[[], Wire], options: Mapping[str, str]) -> None:
+    def __init__(
+        self, new_wire: Callable[[], Wire], options: Mapping[str, str], *, gives_way: bool = True
+    ) -> None:
+        self.gives_way = gives_way
         self._new_wire = new_wire
         self._options = {**options, **_OWN_OPTIONS}
         self._options.pop("replication", None)
@@ -87,6 +95,19 @@ class Side:
                 if self._left < 0:
                     self._why_not = f"its answers have taken more than {MAX_TOTAL_SECONDS:g} s"
             raise Unreachable(self._why_not)
+
+    def ask_at_length(self, sql: str, seconds: float) -> Any:
+        """The same with limits of the caller's own, for a side that is not shared."""
+        try:
+            return json.loads(self._answer(sql, time.monotonic() + seconds) or "null")
+        except TimeoutError:
+            raise Unreachable("Postgres did not answer in time") from None
+        except ConnectionError:
+            raise Unreachable("a second connection to Postgres was refused, or lost") from None
+
+    def spare(self) -> Side:
+        """Another with the same settings. It does not give way, so close it soon."""
+        return Side(self._new_wire, self._options, gives_way=False)
 
     def close(self, *, wait: bool = True) -> None:
         """The next question opens it again."""

@@ -11,6 +11,16 @@ from typing import Any
 from lineage_emitters.capture.postgres.side import Refused, Waits
 
 
+def psycopg2_options(native: Any) -> dict[str, str]:
+    """libpq's, for another connection to the same server."""
+    info = native.info
+    options = {**info.dsn_parameters, "host": info.host, "port": str(info.port), "dbname": info.dbname}
+    options |= {"password": info.password} if info.password else {}
+    if "," in options.get("hostaddr", ""):
+        del options["hostaddr"]
+    return options
+
+
 class Psycopg2Wire:
     def __init__(self, module: ModuleType, execute: Callable[..., Any], close: Callable[..., Any]) -> None:
         """`execute` and `close` are the driver's own, which we do not watch."""

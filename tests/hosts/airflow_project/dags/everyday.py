@@ -46,10 +46,10 @@ def copy_into(table):
     return f"CREATE TABLE shop.{table} AS SELECT id FROM shop.customers"
 
 
-def duckdb(text):
+def duckdb(text, file="shop.duckdb"):
     import duckdb  # Late, as in many DAGs.
 
-    with duckdb.connect(SCRATCH / "shop.duckdb") as connection:
+    with duckdb.connect(SCRATCH / file) as connection:
         connection.execute(text)
 
 
@@ -115,6 +115,18 @@ with DAG(
     def unparsed():
         duckdb("CREATE TABLE odd AS SELECT " + "(" * 300 + "1" + ")" * 300 + " AS id")
 
+    def spoil(_context):
+        """Airflow calls it once it has heard of the success, and before our end hook."""
+        (SCRATCH / "handed.duckdb").rename(SCRATCH / "moved.duckdb")
+
+    @task
+    def gives():
+        duckdb("CREATE TABLE given AS FROM (VALUES (7), (7), (NULL)) t(n)", "handed.duckdb")
+
+    @task(on_success_callback=spoil)
+    def takes():
+        duckdb("CREATE TABLE taken AS FROM given ORDER BY n NULLS FIRST", "handed.duckdb")
+
     @task(
         inlets=[Asset("s3://Lake/raw/day=1"), Asset("a_name")],
         outlets=[Asset("postgres://elsewhere/db/shop/t"), AssetAlias("some")],
@@ -132,6 +144,7 @@ with DAG(
     skipping() >> not_run.override(task_id="after_skip")()
     tracked()
     unparsed()
+    gives() >> takes()
     assets()
     SQLExecuteQueryOperator(
         task_id="sqlite",
