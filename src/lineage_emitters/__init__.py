@@ -7,13 +7,18 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from lineage_emitters.gating import Blocked, GateResult, gate
     from lineage_emitters.script import TrackedRun, track
     from lineage_emitters.transport.for_clients import OutboxTransport
 
 __version__ = "0.1.0"
-__all__ = ["OutboxTransport", "TrackedRun", "__version__", "track"]
+__all__ = ["Blocked", "GateResult", "OutboxTransport", "TrackedRun", "__version__", "gate", "track"]
 
-_MODULES = {"OutboxTransport": "transport.for_clients", "TrackedRun": "script", "track": "script"}
+_MODULES = {
+    "OutboxTransport": "transport.for_clients",
+    **dict.fromkeys(("TrackedRun", "track"), "script"),
+    **dict.fromkeys(("Blocked", "GateResult", "gate"), "gating"),
+}
 
 
 def __getattr__(name: str) -> type:

@@ -48,7 +48,7 @@ def accounts_of(scene: Scene, nodes: Collection[int]) -> Accounts:
     for node, change in (
         *_of_sources(scene, [node for node in nodes if node not in writes]),
         *_of_tests(scene, nodes),
-        *_of_later_runs(scene, nodes, writes),
+        *of_later_runs(scene, nodes, writes),
     ):
         found[node].append(change)
     return Accounts(writes, found)
@@ -116,7 +116,7 @@ def _of_tests(scene: Scene, nodes: Collection[int]) -> Iterator[tuple[int, Chang
         yield scene.nodes.of(each.name), Change("failed_test", said, runs.get(each.run), columns=columns)
 
 
-def _of_later_runs(
+def of_later_runs(
     scene: Scene, nodes: Collection[int], writes: Mapping[int, Sequence[Use]]
 ) -> Iterator[tuple[int, Change]]:
     """Those of its jobs that have failed since its last write, or have stopped writing it."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import lru_cache
 
-from lineage_emitters.answers import browsing, reports, snapshot
-from lineage_emitters.answers.checks import check
+from lineage_emitters.answers import browsing, checks, reports, snapshot
+from lineage_emitters.answers.arrivals import arrived
 from lineage_emitters.answers.history import history
 from lineage_emitters.answers.impact import impact
 from lineage_emitters.answers.query import Query
@@ -26,11 +26,12 @@ QUESTIONS: dict[str, tuple[Callable[[Scene, Query], Json], tuple[str, ...]]] = {
     "why": (why, ("dataset", "column", "at")),
     "impact": (impact, ("dataset", "column", "at", "since")),
     "history": (history, ("dataset", "partition", "at", "limit")),
-    "check": (check, ("dataset", "rule", "at")),
+    "check": (checks.check, checks.PARAMETERS),
     "snapshot": (snapshot.snapshot, snapshot.PARAMETERS),
     "report": (reports.report, reports.PARAMETERS),
     "graph": (graph, ("dataset", "column", "at", "up", "down", "expand")),
     "search": (browsing.search, ("q", "at", "limit")),
+    "arrived": (arrived, ("run",)),
     "runs": (browsing.runs, ("source", "at", "limit")),
     "run": (browsing.run, ("id",)),
     "revision": (browsing.revision, ()),

@@ -27,13 +27,15 @@ Runs = Sequence[tuple[int, Attempt]]  # Each with the node that it wrote.
 class Verdicts:
     """Those of the sources that some runs, and their ancestors, belong to."""
 
-    def __init__(self, scene: Scene, runs: Collection[Attempt]) -> None:
+    def __init__(
+        self, scene: Scene, runs: Collection[Attempt], judged: Sequence[Verdict] | None = None
+    ) -> None:
         scene.load_lines(runs)
         lines = {run.parent: scene.line(run) for run in runs}
         names = {run.source for line in (runs, *lines.values()) for run in line}
         self._scene, self._by_name = scene, dict[str | None, list[Verdict]]()
         self._found: dict[tuple[str | None, ...], list[Verdict]] = {}
-        for verdict in scene.setting.judge(set(filter(None, names))):
+        for verdict in scene.setting.judge(set(filter(None, names))) if judged is None else judged:
             self._by_name.setdefault(verdict.source.emits_as, []).append(verdict)
 
     def of(self, run: Attempt) -> list[Verdict]:

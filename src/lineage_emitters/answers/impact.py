@@ -28,7 +28,7 @@ def impact(scene: Scene, query: Query) -> Json:
     runs = gaps.runs_on(walked)
     verdicts = gaps.Verdicts(scene, [run for _, run in runs])
     last = scene.recent(walked.depths, 1)
-    asked, datasets, consumers = affected(scene, walked, verdicts, last, is_timed=since is not None)
+    datasets, consumers = affected(scene, walked, verdicts, last, is_timed=since is not None)
     missing = chain(
         gaps.of_sources(scene, runs, verdicts),
         gaps.of_runs(scene, runs, walked),
@@ -38,7 +38,7 @@ def impact(scene: Scene, query: Query) -> Json:
         gaps.of_store(scene, start, at if since is None else since),
     )
     return {
-        "dataset": asked,
+        "dataset": nodes_of(scene, [start], last)[start],
         "column": column,
         "at": time_text(at),
         "since": time_text(since),
@@ -52,16 +52,23 @@ def impact(scene: Scene, query: Query) -> Json:
 
 
 def affected(
-    scene: Scene, walked: Walk, verdicts: gaps.Verdicts, last: Mapping[int, Sequence[Use]], *, is_timed: bool
-) -> tuple[Json, list[Json], list[Json]]:
-    """The dataset that it began at; then the datasets and the consumers, the nearest deadline first."""
-    into: dict[int, list[Link]] = {}
+    scene: Scene,
+    walked: Walk,
+    verdicts: gaps.Verdicts,
+    last: Mapping[int, Sequence[Use]],
+    *,
+    is_timed: bool = False,
+    with_own: bool = False,
+) -> tuple[list[Json], list[Json]]:
+    """The datasets and the consumers, the nearest deadline first. `with_own`: those that it began at too."""
+    starts = [node for node, depth in walked.depths.items() if with_own and not depth]
+    into = {node: list(scene.links.links(starts, up=True)[node]) for node in starts}
     for (_, target), links in walked.followed.items():
         into.setdefault(target, []).extend(links)
-    nodes = nodes_of(scene, walked.depths, last)
-    asked, datasets, consumers = nodes.pop(walked.start), list[Json](), list[Json]()
+    nodes = nodes_of(scene, [node for node, depth in walked.depths.items() if depth or with_own], last)
+    datasets, consumers = list[Json](), list[Json]()
     for node, described in nodes.items():
-        run = strongest(into[node]).run
+        run = strongest(into[node]).run if into[node] else None
         described.update(
             depth=walked.depths[node],
             columns=walked.columns(node),
@@ -70,14 +77,14 @@ def affected(
             source=run and run.source,
             read=time_text(min(walked.marks[node].values())[0]) if is_timed else None,
         )
-        _add_duties(scene, described, into[node], verdicts)
+        add_duties(scene, described, into[node], verdicts)
         (consumers if is_consumer(scene, node, described) else datasets).append(described)
     for each in (datasets, consumers):
         each.sort(key=lambda it: (it["deadline"] is None, it["deadline"] or "", it["depth"], it["address"]))
-    return asked, datasets, consumers
+    return datasets, consumers
 
 
-def _add_duties(scene: Scene, described: Json, links: Sequence[Link], verdicts: gaps.Verdicts) -> None:
+def add_duties(scene: Scene, described: Json, links: Sequence[Link], verdicts: gaps.Verdicts) -> None:
     """Its owners, failing that its job's or its source's; and when its source will count as silent."""
     runs = sorted({link.run.id: link.run for link in links if link.run}.values(), key=lambda run: run.id)
     deadlines, owners = [], described["owners"]

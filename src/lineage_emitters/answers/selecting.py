@@ -58,8 +58,10 @@ class Tags:
     def why_unknown(self, tag: str) -> str:
         return f"nothing is tagged {tag[:100]!r}{did_you_mean(tag, self._places)}"
 
-    def why_unmatched(self, tagged: Tagged) -> str:
+    def why_unmatched(self, tagged: Tagged, *, hints: bool = True) -> str:
         said = f"[tags] {tagged.tag} has {'.'.join(filter(None, tagged[1:]))!r}, which matches no column"
+        if not hints:
+            return said
         for dataset, column in _readings(tagged):
             if column and (nodes := selected(self._scene, Pattern(dataset))):
                 schemas = self._scene.links.schemas(nodes)

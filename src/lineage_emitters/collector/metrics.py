@@ -10,6 +10,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from lineage_emitters.config.rules import CHECKS
 from lineage_emitters.events.wire import Json
 from lineage_emitters.health.report import outboxes_in
 from lineage_emitters.health.verdicts import State
@@ -19,20 +20,21 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 Samples = Iterable[tuple[tuple[str, ...], float]]
 
 
-def exposition(report: Json, responses: Mapping[int, int]) -> bytes:
+def exposition(report: Json, checked: Json, responses: Mapping[int, int]) -> bytes:
     registry = CollectorRegistry()
-    registry.register(_Report(report, responses))
+    registry.register(_Report(report, checked, responses))
     ProcessCollector(registry=registry)
     return generate_latest(registry)
 
 
 class _Report(Collector):
-    def __init__(self, report: Json, responses: Mapping[int, int]) -> None:
-        self._report, self._responses = report, responses
+    def __init__(self, report: Json, checked: Json, responses: Mapping[int, int]) -> None:
+        self._report, self._checked, self._responses = report, checked, responses
 
     def collect(self) -> Iterator[Metric]:
         yield from self._of_sources(self._report["sources"])
         yield from self._of_outboxes(outboxes_in(self._report))
+        yield from self._of_rules(self._checked)
         own, share = self._report["collector"], self._report["coverage"]["share"]
         if "forwarding" in own:
             yield from self._of_relay(own["forwarding"])
@@ -72,6 +74,23 @@ class _Report(Collector):
         yield _family("source_findings", "A source's findings.", found.items(), "source", "kind")
         seen = (((each["name"],), _seconds(each["last_seen"])) for each in sources if each["last_seen"])
         yield _family("source_last_event_timestamp_seconds", "The time of its newest event.", seen, "source")
+
+    def _of_rules(self, checked: Json) -> Iterator[Metric]:
+        for name, meaning in (
+            ("violations", "Violations of each kind of rule."),
+            ("undecided", "Checks that could not tell."),
+        ):
+            counts = Counter(each["rule"] for each in checked[name])
+            yield _family(f"rule_{name}", meaning, (((key,), counts[key]) for key in CHECKS), "rule")
+        found = Counter((each["rule"], each["namespace"], each["dataset"]) for each in checked["violations"])
+        yield _family(
+            "dataset_violations", "A dataset's violations.", found.items(), "rule", "namespace", "dataset"
+        )
+        tests = Counter((each["namespace"], each["dataset"]) for each in checked["failed_tests"])
+        yield _family(
+            "dataset_failed_tests", "A dataset's failed tests.", tests.items(), "namespace", "dataset"
+        )
+        yield _family("rule_errors", "Rules and tags that match nothing.", [((), len(checked["errors"]))])
 
     def _of_relay(self, exits: list[Json]) -> Iterator[Metric]:
         for name, key, meaning in (

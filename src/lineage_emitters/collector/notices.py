@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from urllib.parse import urlsplit
 
 from lineage_emitters.events.wire import Json
-from lineage_emitters.health import alerts
+from lineage_emitters.health import alerts, violation_alerts
 from lineage_emitters.health.verdicts import Verdict
 from lineage_emitters.store import alerts as queue
 from lineage_emitters.store.database import Database
@@ -22,6 +22,8 @@ from lineage_emitters.transport.destinations.http import answer_of
 SECONDS = 10.0
 PINGS_AT_ONCE = 8
 PING_AGAIN_SECONDS = 5.0  # After one that failed.
+
+_OF_RULES = " rules"  # After a channel's name, where it remembers violations.
 
 
 def _call(method: str, url: str, body: bytes | None = None) -> retry.Answer:
@@ -37,34 +39,40 @@ def _call(method: str, url: str, body: bytes | None = None) -> retry.Answer:
 class Channel:
     """One webhook. Its alerts go in order, and are tried until they are taken or a day old."""
 
-    def __init__(
-        self,
-        database: Database,
-        name: str,
-        url: str,
-        worded: Callable[[Sequence[alerts.Change], datetime], list[Json]],
-    ) -> None:
+    def __init__(self, database: Database, name: str, url: str, *, is_slack: bool) -> None:
         self.name = name
         self.dropped = 0
         self._database = database
         self._url = url
-        self._worded = worded
+        self._is_slack = is_slack
         self._outage: retry.Outage | None = None
 
-    def note(self, verdicts: Sequence[Verdict], now: datetime) -> None:
+    def told_sources(self) -> dict[str, str]:
         with self._database.reading() as db:
-            alerted = queue.alerted(db, self.name)
-        changed = list(alerts.changes(verdicts, alerted))
-        states: dict[str, str | None] = dict.fromkeys(
-            alerted.keys() - {each.source.name for each in verdicts}
-        )
-        states |= {
-            each.source.name: each.state.value if each.state.is_failing else None for each, _ in changed
-        }
+            return queue.alerted(db, self.name)
+
+    def told_violations(self) -> dict[str, str]:
+        with self._database.reading() as db:
+            return queue.alerted(db, self.name + _OF_RULES)
+
+    def note_sources(self, changed: Sequence[alerts.Change], gone: Iterable[str], now: datetime) -> None:
+        states: dict[str, str | None] = dict.fromkeys(gone)
+        for verdict, *_ in changed:
+            states[verdict.source.name] = verdict.state.value if verdict.state.is_failing else None
+        worded = alerts.as_slack if self._is_slack else alerts.as_json
+        self._enqueue(self.name, states, worded(changed, now), now)
+
+    def note_violations(self, changed: Sequence[violation_alerts.News], now: datetime) -> None:
+        worded = violation_alerts.as_slack if self._is_slack else violation_alerts.as_json
+        self._enqueue(self.name + _OF_RULES, {it.key: it.state for it in changed}, worded(changed, now), now)
+
+    def _enqueue(
+        self, memory: str, states: Mapping[str, str | None], bodies: list[Json], now: datetime
+    ) -> None:
         if states:
-            bodies = [json.dumps(body).encode() for body in self._worded(changed, now)]
             with self._database.writing() as db:
-                queue.enqueue(db, self.name, states, bodies, now)
+                queue.remember(db, memory, states)
+                queue.enqueue(db, self.name, [json.dumps(body).encode() for body in bodies], now)
 
     def send(self) -> str | None:
         """Send what waits, and say why some still does."""

@@ -77,7 +77,7 @@ class Collector:
             Route("/health", self._health),
             *archive.routes(database, self._bodies, self._intake),
             *inquiries.routes(),
-            *page.routes(settings, inquiries.ask),
+            *page.routes(settings, inquiries.ask, inquiries.violations),
         ]
         refused = dict.fromkeys(REFUSED, refusal)
         self._app = Access(Starlette(routes=routes, exception_handlers=refused), settings.token, hosts)
@@ -167,7 +167,7 @@ class Collector:
         return json_reply({"forgotten": await run_in_threadpool(forget)})
 
     def _metrics(self, _request: Request) -> Response:
-        body = metrics.exposition(self._report(), self._responses.copy())
+        body = metrics.exposition(self._report(), self._watch.warden.report(now()), self._responses.copy())
         return Response(body, headers={"Content-Type": metrics.CONTENT_TYPE})
 
     async def _health(self, _request: Request) -> Response:

@@ -11,13 +11,14 @@ from datetime import datetime, timezone
 from functools import partial
 
 from lineage_emitters import config
-from lineage_emitters.answers import Setting
+from lineage_emitters.answers import Desk, Setting
+from lineage_emitters.answers.scene import Scene
 from lineage_emitters.collector.notices import Channel, Pinger
+from lineage_emitters.collector.warden import Warden
 from lineage_emitters.config import declarations, sources
 from lineage_emitters.config.entries import DeclarationError
 from lineage_emitters.events.aliases import aliases_of
 from lineage_emitters.guard import describe
-from lineage_emitters.health import alerts
 from lineage_emitters.health.verdicts import Judged
 from lineage_emitters.health.witnesses import Testimony, Witnesses
 from lineage_emitters.store import alerts as alert_queue
@@ -47,11 +48,11 @@ class Watch:
     ) -> None:
         """With a `follower`, it returns once the store holds all that the journal does."""
         self._settings, self._database, self._follower = settings, database, follower
-        hooks = (
-            ("alert_webhook", settings.alert_webhook, alerts.as_json),
-            ("alert_slack", settings.alert_slack, alerts.as_slack),
-        )
-        self._channels = [Channel(database, name, url, worded) for name, url, worded in hooks if url]
+        hooks = {"alert_webhook": settings.alert_webhook, "alert_slack": settings.alert_slack}
+        self._channels = [
+            Channel(database, name, url, is_slack=name == "alert_slack") for name, url in hooks.items() if url
+        ]
+        self.desk, self.warden = Desk(), Warden(self._looking, self._channels)
         self._pinger = Pinger(settings.ping_url, settings.beat_every)
         self._expired = 0
         self._problems: dict[str, str] = {}
@@ -80,6 +81,7 @@ class Watch:
             self._repeat(*following)
         self._repeat("note that it is up", self._stay_up, TICK_SECONDS)
         self._repeat("judge", self._judge_for_alerts, TICK_SECONDS, REST_FACTOR)
+        self._repeat("check the rules", lambda: self.warden.patrol(now()), TICK_SECONDS, REST_FACTOR)
         self._repeat("ask Airflow", self._hear_airflow, self._settings.beat_every.total_seconds())
         self._repeat("tidy", self._tidy, TIDY_SECONDS)
         self._repeat("ping", self._pinger.send, SEND_SECONDS)
@@ -104,6 +106,11 @@ class Watch:
                 db,
                 Setting(self._aliases, self._declarations, partial(judge_named, db, time, grace, covered)),
             )
+
+    @contextmanager
+    def _looking(self, time: datetime) -> Iterator[Scene]:
+        with self.answering(time) as (db, setting):
+            yield self.desk.scene(db, setting)
 
     def _read_files(self) -> Collection[str]:
         """Return the sources whose witness answers."""
@@ -150,8 +157,7 @@ class Watch:
 
     def _judge_for_alerts(self) -> None:
         verdicts = self.judge(time := now()).verdicts
-        for channel in self._channels:
-            channel.note(verdicts, time)
+        self.warden.note(verdicts, time)
         self._pinger.note(verdicts)
 
     def _tidy(self) -> None:
@@ -176,7 +182,9 @@ class Watch:
                 raise sources.SourceError("; ".join(settings.errors))
             self._witnesses, problem = self._declare(settings), None
         except (sources.SourceError, DeclarationError) as error:
-            problem = f"the collector keeps the sources and edges that it had, because of a mistake: {error}"
+            problem = (
+                f"the collector keeps the sources, edges and rules that it had, because of a mistake: {error}"
+            )
         self._file_mark = mark
         return problem
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import fnmatch
 import re
 from functools import lru_cache
@@ -9,6 +10,8 @@ from functools import lru_cache
 import attrs
 
 MAX_WILDCARDS = 20
+
+_ALIKE = 0.85
 
 
 @attrs.frozen
@@ -37,6 +40,13 @@ class Pattern:
     def matches(self, name: str, address: str) -> bool:
         text = address if "/" in self.text else name
         return _compiled(self.text).match(f"/{text.lower().rstrip('/')}") is not None
+
+    def resembles(self, name: str) -> bool:
+        """Whether it may be a misspelling of a pattern that matches."""
+        parts = re.split(r"[./]", self.text.lower()[-200:])
+        tail = re.split(r"[./]", name.lower()[-200:])[-len(parts) :]
+        meant = (given if "*" in given else own for given, own in zip(parts, tail, strict=False))
+        return difflib.SequenceMatcher(None, ".".join(parts), ".".join(meant)).ratio() >= _ALIKE
 
     def __str__(self) -> str:
         return self.text

@@ -20,7 +20,7 @@ CHECKS = (
     *("rows", "nulls", "duration", "schema"),
 )
 DEFAULT_OBJECTIVE = 0.99
-LEAST_CHANGE = {"rows": 0.3, "duration": 1.0}  # What `true` stands for.
+LEAST_CHANGE = {"rows": 0.3, "duration": 0.5}  # What `true` stands for.
 
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _GOES_WITH = {
@@ -54,6 +54,9 @@ class Deadline:
                 eve = day - timedelta(days=self.after >= self.at)
                 yield Window(datetime.combine(eve, self.after, self.zone).timestamp(), due)
 
+    def day_of(self, window: Window) -> date:
+        return datetime.fromtimestamp(window.due, self.zone).date()
+
     def __str__(self) -> str:
         return f"{self.at:%H:%M} {self.zone}"
 
@@ -65,7 +68,7 @@ class Rule:
     allow_hashed: bool = False
     fresh_within: timedelta | None = None
     ready_by: Deadline | None = None
-    upstream_healthy: bool = False
+    upstream_healthy: str | None = None  # `errors`, or `strict` to count tests that only warn.
     rows: float | None = None  # The least change that counts, as a share of the smaller figure.
     duration: float | None = None
     nulls: tuple[str, ...] = ()  # Patterns of columns.
@@ -173,12 +176,16 @@ def _nulls(value: object) -> tuple[str, ...]:
     return tuple(_pattern(each).text for each in listed(value))
 
 
-def _schema(value: object) -> str | None:
-    if isinstance(value, bool):
-        return "any" if value else None
-    if str(value).strip().lower() != "breaking":
-        raise ValueError('must be true, or "breaking" to allow new columns')
-    return "breaking"
+def _switch_or(on: str, word: str, meaning: str) -> Callable[[object], str | None]:
+    def parse(value: object) -> str | None:
+        if str(value).strip().lower() == word:
+            return word
+        try:
+            return on if read.parse_switch(value) else None
+        except ValueError:
+            raise ValueError(f'must be true, or "{word}" {meaning}') from None
+
+    return parse
 
 
 _OF_DEADLINE = {"at": "ready_by", "after": "ready_after", "days": "days"}
@@ -191,11 +198,11 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "ready_after": _clock,
     "days": _days,
     "timezone": parse_zone,
-    "upstream_healthy": read.parse_switch,
+    "upstream_healthy": _switch_or("errors", "strict", "to count warnings too"),
     "rows": _least_change("rows"),
     "nulls": _nulls,
     "duration": _least_change("duration"),
-    "schema": _schema,
+    "schema": _switch_or("any", "breaking", "to allow new columns"),
     "objective": _objective,
     "owner": parse_name,
 }

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from lineage_emitters.config.rules import Deadline, Window
 
-WEEK = 7 * 86_400.0
-LOOKED_BACK = WEEK + 2 * 86_400  # It holds the last window of any deadline.
+_REACH = 8 * 86_400.0  # Any deadline falls due within it.
 
 
 class Miss(NamedTuple):
@@ -29,8 +28,12 @@ def miss_in(times: Sequence[float], window: Window) -> Miss | None:
     return Miss(window, times[first - 1] if first else None, times[first] if first < len(times) else None)
 
 
-def last_miss(times: Sequence[float], deadline: Deadline, now: float) -> Miss | None:
-    """Of the last deadline that has passed, unless the next has been met already."""
-    *_, last = deadline.windows(now - LOOKED_BACK, now)
-    coming = next(deadline.windows(now, now + LOOKED_BACK))
-    return None if bisect_right(times, coming.opens) < len(times) else miss_in(times, last)
+def windows_around(deadline: Deadline, now: float) -> tuple[Window, Window]:
+    """The last that has fallen due, and the next."""
+    *_, last = deadline.windows(now - _REACH, now)
+    return last, next(deadline.windows(now, now + _REACH))
+
+
+def last_miss(times: Sequence[float], last: Window, coming: Window) -> Miss | None:
+    """Of the last window, unless the coming one has been met already."""
+    return None if times and times[-1] >= coming.opens else miss_in(times, last)

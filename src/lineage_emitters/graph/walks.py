@@ -70,9 +70,22 @@ def walk(graph: Graph, start: int, column: str | None, *, up: bool, since: float
 
     Events do not say when in a run it read or wrote, so it may have passed the data on from its start.
     """
-    first: Marks = {column: (since or 0.0, VALUE if column else TABLE)}
-    walker = _Walker(graph, Walk(start, {start: 0}, {start: dict(first)}), up, since is not None)
-    frontier, depth = {start: first}, 0
+    return walk_from(graph, {start: [column]}, up=up, since=since)
+
+
+def walk_from(
+    graph: Graph, starts: Mapping[int, Collection[str | None]], *, up: bool, since: float | None = None
+) -> Walk:
+    """From several columns of several nodes at once."""
+    frontier: dict[int, Marks] = {
+        node: {column: (since or 0.0, VALUE if column else TABLE) for column in columns}
+        for node, columns in starts.items()
+    }
+    marks = {node: dict(own) for node, own in frontier.items()}
+    walker = _Walker(
+        graph, Walk(next(iter(starts), 0), dict.fromkeys(starts, 0), marks), up, since is not None
+    )
+    depth = 0
     while frontier:
         depth += 1
         frontier = walker.step(frontier, depth)

@@ -12,6 +12,8 @@ from lineage_emitters.health.verdicts import State, Verdict
 
 FORMAT = 1
 MAX_IN_A_MESSAGE = 20
+MAX_LINE = 1_900  # Slack cuts a message at 40,000 characters.
+MAX_NAMED = 5
 
 _TYPES = {State.SILENT: "alert", State.NEVER_SEEN: "alert", State.HEALTHY: "recovery"}
 
@@ -19,6 +21,7 @@ _TYPES = {State.SILENT: "alert", State.NEVER_SEEN: "alert", State.HEALTHY: "reco
 class Change(NamedTuple):
     verdict: Verdict
     alerted: str | None  # The state that the last alert about this source gave, if that still stands.
+    affected: Json | None = None
 
 
 def changes(verdicts: Iterable[Verdict], alerted: Mapping[str, str]) -> Iterator[Change]:
@@ -42,8 +45,9 @@ def as_json(changed: Sequence[Change], now: datetime) -> list[Json]:
             "source": verdict.source.name,
             "previous": alerted,
             **{key: value for key, value in of_source(verdict).items() if key != "name"},
+            "affected": affected,
         }
-        for verdict, alerted in changed
+        for verdict, alerted, affected in changed
     ]
 
 
@@ -52,19 +56,34 @@ def as_slack(changed: Sequence[Change], _now: datetime) -> list[Json]:
     worst_first = sorted(
         changed, key=lambda change: (not change.verdict.state.is_failing, change.verdict.source.name)
     )
-    lines = [_line(change) for change in worst_first[:MAX_IN_A_MESSAGE]]
-    if more := len(changed) - len(lines):
-        lines.append(f"{more} more sources have changed. See lineage-emitters status.")
+    return slack_message(
+        list(map(_line, worst_first)), "more sources have changed. See lineage-emitters status."
+    )
+
+
+def slack_message(lines: Sequence[str], more: str) -> list[Json]:
+    shown = [" ".join(line.split())[:MAX_LINE] for line in lines[:MAX_IN_A_MESSAGE]]
+    shown += [f"{len(lines) - len(shown)} {more}"] * (len(lines) > len(shown))
     # Slack reads <...> as a link or a mention even with its markup off.
-    text = "\n".join(lines).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    text = "\n".join(shown).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return [{"text": text, "mrkdwn": False, "unfurl_links": False}] if lines else []
+
+
+def downstream(affected: Json | None) -> str:
+    """A sentence after a space, if anything is affected."""
+    if not (affected and affected["count"]):
+        return ""
+    shown = [each["label"] for each in affected["assets"][:MAX_NAMED]]
+    more = f" and {affected['count'] - len(shown):,} more" * (affected["count"] > len(shown))
+    owners = f", owned by {', '.join(affected['owners'][:MAX_NAMED])}" * bool(affected["owners"])
+    return f" It affects {', '.join(shown)}{more}{owners}."
 
 
 def _line(change: Change) -> str:
     verdict, source = change.verdict, change.verdict.source
     state = verdict.state.value + f" now, after it was {change.alerted}" * (not verdict.state.is_failing)
     owner = f" Owner: {source.owner}." * bool(source.owner)
-    return " ".join(f"{source.name} is {state}. {verdict.summary}{owner}".split())
+    return f"{source.name} is {state}. {verdict.summary}{owner}{downstream(change.affected)}"
 
 
 def ping_suffix(verdict: Verdict) -> str | None:

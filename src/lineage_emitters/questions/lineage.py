@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from datetime import datetime, timezone
 from functools import partial
@@ -23,11 +23,16 @@ PRUNE_SECONDS = 6 * 3600.0
 
 
 def question(
-    settings: Settings, name: str, given: Mapping[str, str | None], *, by_journal: bool = False
+    settings: Settings,
+    name: str,
+    given: Mapping[str, str | Sequence[str] | None],
+    *,
+    by_journal: bool = False,
 ) -> Json:
     """What the file says of the graph counts, also where the collector has another file."""
     declared, now = declarations.declared(settings), datetime.now(timezone.utc)
-    pairs = [(key, value.encode(errors="replace").decode()) for key, value in given.items() if value]
+    listed = ((key, [value] if isinstance(value, str) else value) for key, value in given.items() if value)
+    pairs = [(key, each.encode(errors="replace").decode()) for key, values in listed for each in values]
     query = Query(pairs, now)
 
     def of_collector(collector: CollectorClient) -> Json:

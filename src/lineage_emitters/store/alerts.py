@@ -15,15 +15,16 @@ def alerted(db: Connection, channel: str) -> dict[str, str]:
     return dict(db.execute("SELECT source, state FROM alerted WHERE channel = ?", (channel,)))
 
 
-def enqueue(
-    db: Connection, channel: str, states: Mapping[str, str | None], bodies: Iterable[bytes], now: datetime
-) -> None:
-    """Together with the states that they tell, so that a restart neither repeats an alert nor skips one."""
+def remember(db: Connection, channel: str, states: Mapping[str, str | None]) -> None:
+    """In the transaction that enqueues their alerts, so that a restart neither repeats one nor skips one."""
     db.executemany(
         "DELETE FROM alerted WHERE channel = ? AND source = ?", ((channel, name) for name in states)
     )
     standing = ((channel, name, state) for name, state in states.items() if state)
     db.executemany("INSERT INTO alerted VALUES (?, ?, ?)", standing)
+
+
+def enqueue(db: Connection, channel: str, bodies: Iterable[bytes], now: datetime) -> None:
     db.executemany(
         "INSERT INTO alerts VALUES (NULL, ?, ?, ?)", ((channel, now.timestamp(), body) for body in bodies)
     )

@@ -1,14 +1,18 @@
-"""Sends a home's whole backlog on demand, for the `flush` command."""
+"""Sends a home's whole backlog on demand, for the `flush` command and for the gate."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from itertools import islice
 
 import attrs
 
 from lineage_emitters.config import Settings
-from lineage_emitters.transport.delivery import Delivery
+from lineage_emitters.transport.collector_client import collector_of
+from lineage_emitters.transport.delivery import MAX_WATCHED, Delivery
+from lineage_emitters.transport.destinations.http import HttpDestination
+from lineage_emitters.transport.farewell import see_off
 from lineage_emitters.transport.outbox import Outbox
 from lineage_emitters.transport.retry import NO_ANSWER
 from lineage_emitters.transport.sender import Sender
@@ -76,6 +80,18 @@ def drain(settings: Settings, on_progress: Callable[[int, int], None]) -> list[R
         )
         time.sleep(POLL_SECONDS)
     return _results(settings, flushes)
+
+
+def see_to_collector(settings: Settings, seconds: float) -> int:
+    """Send what waits here for the collector, whoever stored it. Return how many events are left."""
+    if not (config := collector_of(settings)):
+        return 0
+    name, left = HttpDestination(config).name, 0
+    for sender in (each for each in Delivery(settings).senders() if each.destination.name == name):
+        names = list(islice(sender.backlog.outbox.pending.names(newest_first=True), MAX_WATCHED))
+        see_off({sender: names[::-1]}, patience=min(seconds, PATIENCE_SECONDS), timeout=seconds)
+        left += sum(map(sender.backlog.holds, names))
+    return left
 
 
 def follow(

@@ -1,9 +1,5 @@
-from lineage_emitters.answers.query import Query
-from lineage_emitters.answers.scene import Scene
-from lineage_emitters.events.wire import Json
+"""The rules of lineage.toml, held against the store. Each module reads what one kind of rule needs."""
 
-PARAMETERS: tuple[str, ...] = ()
+from lineage_emitters.answers.checks.checking import PARAMETERS, check
 
-
-def check(scene: Scene, query: Query) -> Json:
-    raise NotImplementedError
+__all__ = ["PARAMETERS", "check"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
 from importlib.resources import files
 
@@ -30,8 +30,18 @@ _HEADERS = {
 }
 
 
-def routes(settings: Settings, ask: Callable[[str, Request], Json]) -> list[Route]:
-    """`ask` answers the named question from a request's query, and may block."""
+def routes(
+    settings: Settings, ask: Callable[[str, Request], Json], violations: Callable[[Collection[str]], Json]
+) -> list[Route]:
+    """`ask` answers the named question from a request's query, and may block. So may `violations`."""
+
+    def laid_out(graph: Json) -> Response:
+        nodes = {node["address"]: {**node, "violations": []} for node in graph["nodes"]}
+        for each in violations(nodes)["violations"] if graph["at"] is None else ():
+            nodes[each["address"]]["violations"].append(each)
+        return json_reply(
+            {**graph, "nodes": [*nodes.values()], "layers": layers(graph["nodes"], graph["edges"])}
+        )
 
     def shell(request: Request) -> Response:
         if access.is_admitted(settings.token, request.method, request.headers):
@@ -59,13 +69,9 @@ def routes(settings: Settings, ask: Callable[[str, Request], Json]) -> list[Rout
         Route(access.SHELL, shell),
         Route(access.STATIC + "{name}", lambda request: _file(request.path_params["name"])),
         Route(access.SESSION, session, methods=["GET", "POST", "DELETE"]),
-        Route("/page/graph", lambda request: _laid_out(ask("graph", request))),
-        Route("/page/path", lambda request: _laid_out(_only_lit(ask("graph", request)))),
+        Route("/page/graph", lambda request: laid_out(ask("graph", request))),
+        Route("/page/path", lambda request: laid_out(_only_lit(ask("graph", request)))),
     ]
-
-
-def _laid_out(graph: Json) -> Response:
-    return json_reply({**graph, "layers": layers(graph["nodes"], graph["edges"])})
 
 
 def _only_lit(graph: Json) -> Json:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from lineage_emitters.events.quick_json import loads
-from lineage_emitters.graph.model import FAILED
+from lineage_emitters.graph.drift import Point
+from lineage_emitters.graph.model import FAILED, Attempt
 from lineage_emitters.store.index.records import Records
 from lineage_emitters.store.index.schema import WRITE
 
@@ -32,6 +35,16 @@ _UPDATED = """SELECT n.value, p.updated FROM json_each(:keys) n CROSS JOIN d_pro
     AND p.time <= :at AND p.updated IS NOT NULL AND p.time >= coalesce((
         SELECT time FROM d_profiles WHERE name = n.value AND time <= min(:since, :at) AND updated IS NOT NULL
         ORDER BY time DESC LIMIT 1), -1e18)"""
+_AT = Attempt._fields.index
+
+Asked = tuple[int, int, float]  # A name, a lane, and up to when.
+
+
+class Profiled(NamedTuple):
+    time: float
+    run: str
+    rows: int
+    nulls: Mapping[str, int]
 
 
 def tags(records: Records) -> Iterator[tuple[int, Sequence[Sequence[str]]]]:
@@ -58,5 +71,53 @@ def views(records: Records, names: Collection[int]) -> list[int]:
     """Those that their last write made a view."""
     query = f"""SELECT n.value FROM json_each(:keys) n WHERE (
         SELECT json_extract(rest, '$[6]') FROM d_uses WHERE name = n.value AND side = {WRITE} AND written
+        AND time <= :at ORDER BY time DESC, run DESC LIMIT 1)"""
+    return [name for (name,) in records.rows(query, names)]
+
+
+def series(records: Records, asked: Iterable[Asked], count: int, *, of_time: bool) -> list[list[Point]]:
+    """For each, its lane's last rows or seconds, by when each run began. Not a backfill's."""
+    started, backfill = (f"json_extract(a.attempt, '$[{_AT(each)}]')" for each in ("started", "backfill"))
+    figure = f"a.time - {started}" if of_time else "u.rows"
+    query = f"""SELECT (SELECT json_group_array(json_array(started, figure)) FROM (
+            SELECT {started} AS started, {figure} AS figure
+            FROM d_uses u CROSS JOIN d_attempts a ON a.id = u.run
+            WHERE u.name = json_extract(n.value, '$[0]') AND u.side = {WRITE} AND u.written
+                AND u.time <= json_extract(n.value, '$[2]') / 1e6 AND figure IS NOT NULL
+                AND a.lane = json_extract(n.value, '$[1]') AND a.state = 'COMPLETE' AND {backfill} IS NULL
+            ORDER BY u.time DESC LIMIT :count))
+        FROM json_each(:keys) n ORDER BY n.key"""
+    keys = [(name, lane, math.ceil(until * 1e6) + 1) for name, lane, until in asked]
+    return [list(map(tuple, loads(text))) for (text,) in records.rows(query, keys, count=count)]
+
+
+def profiles(records: Records, asked: Iterable[Asked], count: int) -> list[list[Profiled]]:
+    """For each, the last ones that count nulls, whichever job took them."""
+    query = """SELECT n.key, p.time, p.run, p.rows, p.nulls FROM json_each(:keys) n
+        CROSS JOIN d_profiles p ON p.rowid IN (SELECT rowid FROM d_profiles
+            WHERE name = json_extract(n.value, '$[0]') AND time <= json_extract(n.value, '$[1]') / 1e6
+            AND rows AND nulls IS NOT NULL ORDER BY time DESC LIMIT :count)"""
+    keys = [(name, math.ceil(until * 1e6) + 1) for name, _, until in asked]
+    found: list[list[Profiled]] = [[] for _ in keys]
+    for at, time, run, rows, nulls in records.rows(query, keys, count=count):
+        found[at].append(Profiled(time, run, rows, loads(nulls)))
+    return found
+
+
+def last_writes(records: Records, names: Collection[int]) -> dict[int, list[tuple[float, str]]]:
+    """The time and the run of each name's last two deliveries, in no order."""
+    query = f"""SELECT n.value, w.time, w.run FROM json_each(:keys) n CROSS JOIN d_uses w
+        ON w.name = n.value AND w.side = {WRITE} AND (w.time, w.run) IN (
+            SELECT time, run FROM d_uses u WHERE u.name = n.value AND {_DELIVERY}
+            ORDER BY time DESC LIMIT 2)"""
+    found: dict[int, list[tuple[float, str]]] = {}
+    for name, time, run in records.rows(query, names):
+        found.setdefault(name, []).append((time, run))
+    return found
+
+
+def dropped(records: Records, names: Collection[int]) -> list[int]:
+    query = f"""SELECT n.value FROM json_each(:keys) n WHERE 'DROP' = (
+        SELECT json_extract(rest, '$[1]') FROM d_uses WHERE name = n.value AND side = {WRITE} AND written
         AND time <= :at ORDER BY time DESC, run DESC LIMIT 1)"""
     return [name for (name,) in records.rows(query, names)]

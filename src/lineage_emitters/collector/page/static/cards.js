@@ -22,7 +22,8 @@ export function plan(node, wanted, isOpenAtFirst) {
   const picked = new Set([...matching.slice(start, start + PAGE), ...[...lit].slice(0, PAGE)]);
   const shown = names.filter((name) => picked.has(name));
   const hasFilter = isOpen && names.length > PAGE;
-  const top = HEAD + ROW * (Boolean(node.changes?.length) + Boolean(node.gaps?.length) + hasFilter);
+  const bands = [node.violations, node.changes, node.gaps].filter((each) => each?.length).length;
+  const top = HEAD + ROW * (bands + hasFilter);
   const height = top + ROW * (shown.length + (names.length > 0)) + 2;
   /** How far down a column's lines meet the node. Those of hidden columns meet its last row. */
   const port = (name) =>
@@ -77,6 +78,7 @@ export function card(layout, box, { dataset, column }, touch) {
       h("a.title", { href: centre(null), title: node.address }, titleOf(node)),
       h("div.last", lastWrite(node)),
     ),
+    node.violations?.length > 0 && violationBand(node),
     node.changes?.length > 0 && changeBand(node),
     node.gaps?.length > 0 && gapBand(node),
     layout.hasFilter && filterRow(layout, choose),
@@ -101,6 +103,11 @@ function titleOf({ label }) {
 
 function kinds(all) {
   return [...new Set(all)].map(words).join(", ");
+}
+
+function violationBand({ address, violations }) {
+  const [href, title] = [link("why", { dataset: address }), violations.map((each) => each.message).join("\n")];
+  return h("a.changed.band.bad", { href, title, key: "rules" }, `Violates: ${kinds(violations.map(({ rule }) => rule))}`);
 }
 
 function changeBand({ address, changes }) {

@@ -2,6 +2,7 @@
 
 import { amend, changed, link } from "./address.js";
 import { Refusal, ask } from "./api.js";
+import { checks } from "./checks.js";
 import { h } from "./dom.js";
 import { count, number, words } from "./format.js";
 import {
@@ -25,14 +26,23 @@ const [RECENT, RUNS] = [12, 200];
 export const home = {
   local: ["q", "state"],
   async load({ at }) {
-    const [status, recent] = await Promise.all([ask("status"), ask("search", { at, limit: RECENT })]);
-    return { status, recent };
+    const [status, recent, checked] = await Promise.all([
+      ask("status"),
+      ask("search", { at, limit: RECENT }),
+      ask("violations"),
+    ]);
+    return { status, recent, checked };
   },
   title: () => "Sources",
-  draw: ({ status, recent }, place) =>
+  draw: ({ status, recent, checked }, place) =>
     h(
       "div.sheet.home",
-      h("div", verdict(status, place), status.sources.length > 0 && sources(status, place)),
+      h(
+        "div",
+        verdict(status, checked, place),
+        checks(checked),
+        status.sources.length > 0 && sources(status, place),
+      ),
       h("aside", section("Recently written", null, datasets(recent))),
     ),
 };
@@ -66,11 +76,12 @@ export const source = {
     ),
 };
 
-function verdict({ ok, sources, coverage, problems }, { at }) {
+function verdict({ ok, sources, coverage, problems }, { violations, rules, datasets }, { at }) {
   const failing = sources.filter((each) => tone(each.state) === "bad").length;
   let [shade, headline] = ["good", "Nothing is overdue"];
   if (failing)
     [shade, headline] = ["bad", `${count(failing, "source")} ${failing === 1 ? "is" : "are"} not reporting`];
+  else if (violations.length) [shade, headline] = ["bad", `${count(violations.length, "violation")} of the rules`];
   else if (!ok) [shade, headline] = ["warn", "Some lineage is missing or behind"];
   else if (!coverage.expected) [shade, headline] = ["plain", "No source is being watched"];
   else if (sources.some((each) => each.state === "late"))
@@ -87,7 +98,8 @@ function verdict({ ok, sources, coverage, problems }, { at }) {
             "Declare them in lineage.toml, so that silence shows: ",
             h("code", "lineage-emitters sources discover"),
           ],
-      at && " Health is always judged as of now.",
+      rules > 0 && ` ${count(rules, "rule")} on ${count(datasets, "dataset")}.`,
+      at && " Health and rules are always judged as of now.",
     ),
     problems.length > 0 &&
       h(

@@ -1,6 +1,7 @@
 // Why is this wrong: what changed upstream, and the run that last wrote each dataset.
 
 import { ask } from "./api.js";
+import { checks } from "./checks.js";
 import { datasetHead, datasetTitle, marks, reach } from "./dataset.js";
 import { h } from "./dom.js";
 import {
@@ -20,15 +21,19 @@ import {
 } from "./parts.js";
 
 export const why = {
-  load: ({ dataset, column, at }) => ask("why", { dataset, column, at }),
+  async load({ dataset, column, at }) {
+    const answer = await ask("why", { dataset, column, at });
+    return { ...answer, checked: !at && (await ask("violations", { address: answer.dataset.address })) };
+  },
   title: datasetTitle,
-  draw({ dataset, changes, datasets, gaps }, place) {
+  draw({ dataset, changes, datasets, gaps, checked }, place) {
     const path = [{ ...dataset, depth: 0 }, ...datasets];
     const labels = new Map(path.map((each) => [each.address, each.label]));
     return [
       datasetHead(dataset, place),
       h(
         "div.sheet",
+        checked && checks({ ...checked, failed_tests: [], errors: [] }),
         section(
           "What changed",
           changes.filter((each) => !each.minor).length,
