@@ -15,8 +15,8 @@ _RANKS = {state: rank for rank, state in enumerate(State)}
 
 def report(judged: Judged, problems: Sequence[str], now: datetime) -> Json:
     verdicts, beats = judged.verdicts, judged.beats
-    expected = [each for each in verdicts if each.source.since and each.state is not State.PAUSED]
-    emitting = sum(1 for each in expected if each.last_seen and each.state in _EMITTING)
+    expected = list(filter(is_expected, verdicts))
+    emitting = sum(map(is_emitting, expected))
     blind = [
         f"{beat.kind} on {beat.host}: {beat.blind}"
         for beat, time in beats
@@ -36,6 +36,14 @@ def report(judged: Judged, problems: Sequence[str], now: datetime) -> Json:
         "emitters": [_of_emitter(beat, received, now) for beat, received in beats],
         "problems": list(problems),
     }
+
+
+def is_expected(verdict: Verdict) -> bool:
+    return verdict.source.since is not None and verdict.state is not State.PAUSED
+
+
+def is_emitting(verdict: Verdict) -> bool:
+    return verdict.last_seen is not None and verdict.state in _EMITTING
 
 
 def of_source(verdict: Verdict) -> Json:

@@ -1,9 +1,5 @@
-from lineage_emitters.answers.query import Query
-from lineage_emitters.answers.scene import Scene
-from lineage_emitters.events.wire import Json
+"""The reports over a period: `slo`, `cost`, `coverage` and `audit`."""
 
-PARAMETERS: tuple[str, ...] = ()
+from lineage_emitters.answers.reports.kinds import PARAMETERS, report
 
-
-def report(scene: Scene, query: Query) -> Json:
-    raise NotImplementedError
+__all__ = ["PARAMETERS", "report"]
