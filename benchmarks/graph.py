@@ -1,4 +1,4 @@
-"""`why` and `impact` on 10,000 tables and a million column edges, and ingest, in one run.
+"""`why`, `impact` and `check` on 10,000 tables and a million column edges, and ingest, in one run.
 
 Two collectors hold one graph, one with ten times the other's runs, and are asked in turns. Each question is
 about another table, and nothing but the names is remembered between questions. The baseline is a recursive
@@ -199,6 +199,44 @@ def walks(ports: list[int]) -> Iterator[tuple[str, float, list[float], float]]:
                 )
 
 
+def rules(kinds: int) -> bytes:
+    """Each is about ten tables, so that every table has one, and asks for so many kinds of check in turn."""
+    asked = [
+        {"never_receives": ["pii"]},
+        {"fresh_within": "30d"},
+        {
+            "ready_by": f"{datetime.now(timezone.utc):%H:%M}",
+            "ready_after": f"{datetime.now(timezone.utc):%H:%M}",
+        },
+        *({key: True} for key in ("upstream_healthy", "rows", "nulls", "duration", "schema")),
+    ]
+    listed = [
+        {"dataset": name(number)[:-1] + "?"}
+        | {
+            key: value
+            for at in range(kinds)
+            for key, value in asked[(number // 10 + at) % len(asked)].items()
+        }
+        for number in range(0, LAYERS * WIDTH, 10)
+    ]
+    tagged = [f"{name(-number)}.column_7" for number in range(50, WIDTH, 100)]
+    return json.dumps({"tags": {"pii": tagged}, "rules": listed}).encode()
+
+
+def check_seconds(port: int, kinds: int) -> tuple[float, int]:
+    """The median, and how many violations there are."""
+    times, body = [], rules(kinds)
+    for _ in range(5):
+        connection, began = http.client.HTTPConnection("127.0.0.1", port), time.perf_counter()
+        connection.request("POST", "/api/v1/check", body, {"Content-Type": "application/json"})
+        text = connection.getresponse().read()
+        times.append(time.perf_counter() - began)
+    answer = json.loads(text)
+    if (answer["rules"], answer["datasets"], answer["errors"]) != (LAYERS * WIDTH // 10, LAYERS * WIDTH, []):
+        raise RuntimeError("the rules do not cover every table")
+    return statistics.median(times), len(answer["violations"])
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, help="keep the stores here, and use those that are there")
@@ -211,6 +249,7 @@ def main() -> int:
             stack.enter_context(collector.collector(each, LAYERS * WIDTH // PROJECT))[0] for each in folders
         ]
         found = list(walks(ports))
+        checks = {kinds: [check_seconds(port, kinds) for port in ports] for kinds in (1, 8)}
         bare, rate = collector.bare_rate(Path(scratch)), collector.rate(ports[-1], collector.SIZES[0])
 
     print(f"{LAYERS * WIDTH:,} tables, {LAYERS * WIDTH * len(list(edges(0))):,} column edges; median ms.\n")
@@ -222,11 +261,15 @@ def main() -> int:
     for label, size, (short, long), plain in found:
         timed = f"{short:11.1f}{long:11.1f}{long / short:8.2f}"
         print(f"{label:18}{size:9,.0f}{timed}{plain:10.1f}{long / plain:8.1f}")
+    print(f"\n`check` of {LAYERS * WIDTH // 10:,} rules, in seconds:")
+    for kinds, ((short, _), (long, count)) in checks.items():
+        print(f"{kinds} kinds in each{count:12,}{short:11.2f}{long:11.2f}{long / short:8.2f}")
     print(f"\nThe larger store takes {rate:,.0f} events a second,", end=" ")
     print(f"{rate / bare:.2f} of the bare server's {bare:,.0f}.\n")
     targets = [
         ("slowest answer, ms", max(max(times) for _, _, times, _ in found), LIMIT_MS),
         ("long history / short", max(long / short for _, _, (short, long), _ in found), 1.3),
+        ("1,000 rules, seconds", max(seconds for seconds, _ in checks[1]), 2.0),
         ("500 / events a second", 500 / rate, 1.0),
     ]
     return collector.verdict(targets)

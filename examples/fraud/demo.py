@@ -1,4 +1,4 @@
-"""`make demo`: runs project/ on real Airflow, Spark and dbt, ships a faulty change, and finds it."""
+"""`make demo`: runs project/ on real Airflow, Spark and dbt, ships a fault, finds it, and gates it."""
 
 from __future__ import annotations
 
@@ -29,6 +29,22 @@ PORT = 5000
 
 # The second commit: its file, and a line's part before and after. It loses the division.
 FAULT = ("dags/sql/load_payments.sql", "amount_cents / 100 AS amount", "round(amount_cents, 2) AS amount")
+# The third, in the same way.
+GATE = (
+    (
+        "dags/fraud.py",
+        "DAG, task\n",
+        "DAG, task\nfrom lineage_emitters_airflow.gate import LineageGateOperator\n",
+    ),
+    (
+        "dags/fraud.py",
+        "        >> score_payments()",
+        """        >> LineageGateOperator(
+            task_id="gate", datasets="analytics.payment_features", if_unknown="block", wait="10s"
+        )
+        >> score_payments()""",
+    ),
+)
 
 
 def main() -> int:
@@ -53,11 +69,15 @@ def main() -> int:
         demo.edit(*FAULT)
         say(f"\n2. The next run, at commit {demo.commit('demo-colleague', 'Round amounts to the cent')}")
         demo.run_dag(shows_runs=False)
+        say("\n3. Why are the scores wrong?")
+        if demo.ask("why", "analytics.payment_scores", "--column", "score", "--journal"):
+            sys.exit("`why` gave no answer.")
+        for edit in GATE:
+            demo.edit(*edit)
+        say(f"\n4. The same fault, at commit {demo.commit('demo', 'Put a gate before the model')}")
+        demo.run_gated_dag()
 
-    say("\n3. Why are the scores wrong?")
-    if demo.ask("why", "analytics.payment_scores", "--column", "score", "--journal"):
-        sys.exit("`why` gave no answer.")
-    say("\n4. Is any source silent?")
+    say("\n5. Is any source silent?")
     demo.ask("status", "--journal")  # It exits 1, for the source that lineage.toml declares and nothing runs.
     say(f"\nAll {len(demo.events)} events are in {shown(folder / 'events.jsonl')}.")
     if settings.transports or settings.collector:
@@ -92,6 +112,24 @@ class Demo:
         return subprocess.check_output(command, cwd=self._project, env=self._environment, text=True).strip()
 
     def run_dag(self, *, shows_runs: bool) -> None:
+        if self._run(shows_runs=shows_runs)[-1]["eventType"] != "COMPLETE":
+            sys.exit(f"The DAG run failed. See {shown(self._folder / 'hosts.log')}.")
+        say(f"  The DAG run succeeded. {self._flagged()}")
+
+    def run_gated_dag(self) -> None:
+        ends = {event["job"]["name"]: event for event in self._run(shows_runs=False)}
+        if ends.get("fraud.gate", {}).get("eventType") != "FAIL" or "fraud.score_payments" in ends:
+            sys.exit(f"The gate did not stop the DAG run. See {shown(self._folder / 'hosts.log')}.")
+        say("  The gate stopped the DAG run, and the model never read the features:")
+        say(f"  {ends['fraud.gate']['run']['facets']['errorMessage']['message']}")
+
+    def ask(self, *arguments: str) -> int:
+        command = ["lineage-emitters", *arguments]
+        say(f"$ {shlex.join(command)}")
+        return subprocess.run(command, cwd=self._project, env=self._environment, check=False).returncode
+
+    def _run(self, *, shows_runs: bool) -> list[progress.Event]:
+        """The events of one DAG run. Its own end is the last."""
         now = datetime.now(timezone.utc).isoformat()  # Run ids come from the logical date, so it must be new.
         earlier = {event["run"]["runId"] for event in self._journal.events()}
         started, events, is_over = time.monotonic(), [], False
@@ -107,14 +145,9 @@ class Demo:
                     airflow.kill()
         self.events += events
         (self._folder / "events.jsonl").write_text("".join(json.dumps(each) + "\n" for each in self.events))
-        if airflow.returncode or not events:
-            sys.exit(f"The DAG run failed. See {shown(self._folder / 'hosts.log')}.")
-        say(f"  The DAG run succeeded. {self._flagged()}")
-
-    def ask(self, *arguments: str) -> int:
-        command = ["lineage-emitters", *arguments]
-        say(f"$ {shlex.join(command)}")
-        return subprocess.run(command, cwd=self._project, env=self._environment, check=False).returncode
+        if not events or events[-1]["job"]["name"] != "fraud":
+            sys.exit(f"The DAG run did not end. See {shown(self._folder / 'hosts.log')}.")
+        return events
 
     def _events_but(self, runs: set[str]) -> list[progress.Event]:
         """Other jobs on this machine may share the journal."""

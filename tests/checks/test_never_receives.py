@@ -69,8 +69,8 @@ def test_a_run_with_no_column_lineage_cannot_prove_and_nor_can_what_comes_of_it(
     estate.run("count", "shop.stage.people", counted, 2)
     estate.rule(RULE, EMAIL)
     assert estate.found() == {
-        "shop.ml.features": "cannot prove that it is free of pii: notebook read shop.raw.customers, and column"
-        " lineage is missing for shop.stage.people: shop.raw.customers.email -> shop.stage.people"
+        "shop.ml.features": "cannot prove that it is free of pii: notebook read shop.raw.customers, and"
+        " column lineage is missing for shop.stage.people: shop.raw.customers.email -> shop.stage.people"
         " -> shop.ml.features.a"
     }
 

@@ -112,7 +112,8 @@ def test_ready_by_wants_a_write_on_that_day(estate):
     estate.rule(READY)
     assert estate.found(at=10) == estate.found(at=24 + 8.9) == {}
     assert estate.found(at=24 + 9.1)["c"].startswith(
-        "it was not ready by 09:00 UTC on 2025-03-02: it was last written at 2025-03-01 08:24:00 UTC. To blame: make_a"
+        "it was not ready by 09:00 UTC on 2025-03-02: it was last written at 2025-03-01 08:24:00 UTC."
+        " To blame: make_a"
     )
 
 

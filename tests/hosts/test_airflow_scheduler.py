@@ -162,6 +162,21 @@ def test_a_try_that_airflow_fails_while_its_process_starts_up_ends_once(deployme
     assert any("overtaken.late was ended as it started up" in each for each in airflow.warnings())
 
 
+def test_the_gate_lets_good_data_pass_and_stops_bad_data_before_the_next_task(deployment):
+    airflow = deployment.airflow
+    rule = '[[rules]]\ndataset = "shop.gated"\nfresh_within = "1h"\nschema = "breaking"'
+    deployment.collector.declare(f'grace = "2s"\n{rule}')
+    airflow.trigger("gated")
+    ev.wait_for_ends(lambda: of_dag(deployment, "gated"), "gated")
+
+    states = [airflow.state_of("gated", task) for task in ("fresh", "gate", "feed")]
+    assert states == ["success", "failed", "upstream_failed"]
+    error = ev.error_of(ev.end_of(deployment.backend.events, "gated.gate"))
+    assert error.endswith(
+        "violates schema: its schema changed, as gated.narrow wrote it: removed twin (integer)"
+    )
+
+
 def test_a_killed_scheduler_silences_its_dags_until_it_is_back(deployment):
     stop(deployment.scheduler)
     assert "Airflow's scheduler on" in deployment.collector.wait_for("airflow/small", "silent")["summary"]

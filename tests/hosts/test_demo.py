@@ -1,10 +1,11 @@
-"""The demo, from its files to a backend: three real hosts make one graph, in which a fault is found."""
+"""The demo, from its files to a backend: three real hosts make one graph, in which a fault is found and stopped."""
 
 import getpass
 import json
 import re
 import shlex
 import socket
+from datetime import datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -103,7 +104,7 @@ def demo(tmp_path_factory):
         done = hosts.run(command, ROOT, hosts.environment(folder, backend.url))
     assert done.returncode == 0, done.stdout + done.stderr
     ev.keep("demo", backend.events)
-    good, faulty = (
+    good, faulty, gated = (
         [each for each in backend.events if ev.commit_of(each) == commit]
         for commit in hosts.git(folder / "project", "rev-list", "--reverse", "HEAD").split()
     )
@@ -111,6 +112,7 @@ def demo(tmp_path_factory):
         everything=backend.events,
         events=good,
         faulty=faulty,
+        gated=gated,
         said=done.stdout,
         folder=folder,
         data=folder / "project/data",
@@ -210,7 +212,7 @@ def test_a_retry_is_its_own_run_and_the_rolled_back_try_wrote_nothing(demo):
 
 
 def test_every_event_names_the_commit_of_its_dag_run_and_who_wrote_that(demo):
-    assert demo.everything == demo.events + demo.faulty
+    assert demo.everything == demo.events + demo.faulty + demo.gated
     assert set(map(ev.author_of, demo.events)) == {("demo", "Score payments for fraud")}
     assert set(map(ev.author_of, demo.faulty)) == {("demo-colleague", "Round amounts to the cent")}
 
@@ -250,6 +252,69 @@ def test_impact_reaches_the_scores_and_the_dashboard_with_its_owner(demo):
     columns = {each["name"]: each["columns"] for each in answer["datasets"]}
     assert columns["warehouse.analytics.payment_scores"] == ["score"]
     assert [(each["kind"], each["owners"]) for each in answer["consumers"]] == [("dashboard", ["risk-team"])]
+
+
+def test_the_gate_stops_the_third_run_before_the_model_reads(demo):
+    assert ev.states(demo.gated, "fraud.gate") == ev.states(demo.gated, "fraud") == ["START", "FAIL"]
+    assert ev.of_job(demo.gated, "fraud.score_payments") == []
+    said = "warehouse.analytics.payment_features violates upstream_healthy: the test usual_amounts warned"
+    assert said in ev.error_of(ev.end_of(demo.gated, "fraud.gate"))
+    assert said in demo.said
+
+
+def after(events, **duration):
+    return datetime.fromisoformat(events[-1]["eventTime"].replace("Z", "+00:00")) + timedelta(**duration)
+
+
+def checked(demo, dataset, rule, at, tags=""):
+    """Each violation's message, by other rules than the demo's own."""
+    file = demo.folder / "other.toml"
+    file.write_text(f'[tags]\n{tags}\n[[rules]]\ndataset = "{dataset}"\n{rule}')
+    command = [
+        hosts.bin_of("airflow") / "lineage-emitters",
+        "check",
+        "--at",
+        at.isoformat(),
+        "--json",
+        "--strict",
+    ]
+    done = hosts.run(
+        command, demo.folder, {**hosts.environment(demo.folder), "LINEAGE_EMITTERS_CONFIG": str(file)}
+    )
+    messages = [each["message"] for each in json.loads(done.stdout)["violations"]]
+    assert done.returncode == bool(messages), done.stdout + done.stderr
+    return messages
+
+
+def test_a_tag_crosses_three_hosts_and_a_join_or_a_count_stops_it(demo):
+    rule, at = 'never_receives = "secret"', after(demo.gated)
+    assert checked(demo, "cards_to_review", rule, at, 'secret = "payments.csv.card_id"') == [
+        "it receives secret: data/payments.csv.card_id -> warehouse.raw.payments.card_id"
+        " -> data/payments.parquet.card_id -> data/card_features.card_id"
+        " -> warehouse.analytics.card_risk.card_id -> warehouse.analytics.cards_to_review.card_id"
+    ]
+    assert checked(demo, "payment_scores", rule, at, 'secret = "payments.csv.card_id"') == []
+    assert checked(demo, "card_risk", rule, at, 'secret = "raw.merchants.country"') == []
+
+
+def test_freshness_and_deadlines_blame_the_first_job(demo):
+    rule, blame = 'fresh_within = "1h"', "To blame: fraud.load_"
+    assert checked(demo, "payment_scores", rule, after(demo.faulty, minutes=59), "") == []
+    assert blame in checked(demo, "payment_features", rule, after(demo.gated, minutes=61))[0]
+
+    rule = f'ready_after = "{after(demo.gated, hours=-1):%H:%M}"\nready_by = "{after(demo.gated, hours=1):%H:%M}"'
+    assert checked(demo, "payment_features", rule, after(demo.gated, hours=2)) == []
+    assert blame in checked(demo, "payment_features", rule, after(demo.gated, hours=26))[0]
+
+
+def test_the_fault_shows_as_a_changed_type_and_as_a_warning_upstream(demo):
+    (changed,) = checked(demo, "raw.payments", "schema = true", after(demo.faulty))
+    assert changed.endswith("retyped amount from DOUBLE to BIGINT")
+    assert checked(demo, "raw.payments", "schema = true", after(demo.gated)) == []
+
+    rule = 'upstream_healthy = "strict"'
+    assert checked(demo, "payment_scores", rule, after(demo.events)) == []
+    assert "usual_amounts warned" in checked(demo, "payment_scores", rule, after(demo.faulty))[0]
 
 
 def test_the_last_line_is_the_command_that_opens_the_page(demo):

@@ -68,6 +68,23 @@ def box(page, selector):
     return page.run("return arguments[0].getBoundingClientRect().toJSON()", page.find(selector))
 
 
+def test_violations_show_at_home_on_the_graph_and_under_why(page, collector):
+    rules = (
+        '[tags]\nmoney = "raw_orders.cents"\n[[rules]]\ndataset = "public.revenue"\nnever_receives = "money"'
+    )
+    rules += '\n[[rules]]\ndataset = "no_such"\nrows = true'
+    assert collector.start(rules).post(shop.events(), "api/v1/lineage/batch").ok
+    page.open(f"{collector.url}/#/")
+
+    page.expect("main h1", ["1 violation of the rules"])
+    page.find("td", "it receives money: shop.public.raw_orders.cents -> shop.public.orders.amount ->")
+    page.find("li", "'no_such', which matches nothing")
+    page.click("tbody a", "shop.public.revenue")
+    page.click(".tabs a", "Graph")
+    page.click(f"{node('revenue')} .band", "Violates: never receives")
+    page.find("td", "it receives money")
+
+
 def test_the_worst_source_comes_first_and_a_source_opens_its_runs(page, served, show):
     served.wait_for("spark/refunds", "never_seen")
     show("")

@@ -9,7 +9,6 @@ from lineage_emitters.answers.scene import Scene
 from lineage_emitters.events.wire import Json
 from lineage_emitters.graph.model import Attempt
 
-_CHILDREN = "SELECT a.id, attempt FROM json_each(:keys) CROSS JOIN d_attempts a ON parent = value"
 _UNANSWERED = "SELECT run, integration FROM json_each(:keys) CROSS JOIN d_launches ON run = value"
 _INCOMPLETE = """SELECT launcher, o.id, source FROM json_each(:keys) CROSS JOIN d_outermost o
     ON launcher = value WHERE state IS NULL OR missing > 0"""
@@ -18,7 +17,7 @@ _INCOMPLETE = """SELECT launcher, o.id, source FROM json_each(:keys) CROSS JOIN 
 def arrived(scene: Scene, query: Query) -> Json:
     """`run` is given once for each time that the DAG run was cleared, as each has an id of its own."""
     records, ids = scene.records, [each.strip().lower() for each in query.all("run")]
-    tries = sorted((records.attempt(*row) for row in records.rows(_CHILDREN, ids)), key=_order)
+    tries = sorted(records.children(ids), key=_order)
     last = {run.id: run for run in {run.lane: run for run in tries}.values()}
     jobs: dict[str, Json] = {run.job: {"job": run.job, "runs": 0, "pending": []} for run in last.values()}
     for run in last.values():

@@ -13,6 +13,7 @@ from lineage_emitters.answers.checks.standing import Standing, standing
 from lineage_emitters.answers.scene import Scene
 from lineage_emitters.collector.notices import Channel
 from lineage_emitters.events.wire import Json
+from lineage_emitters.guard import shielded
 from lineage_emitters.health import alerts, violation_alerts
 from lineage_emitters.health.verdicts import Verdict
 from lineage_emitters.health.violation_alerts import RESOLVED
@@ -40,9 +41,8 @@ class Warden:
         report, nodes = self._judge(now)
 
         @cache
-        def affected(address: str, *columns: str) -> Json:
-            with self._looking(now) as scene:
-                return affected_by(scene, [nodes[address]], columns)
+        def affected(address: str, *columns: str) -> Json | None:
+            return self._walk(now, lambda scene: affected_by(scene, [nodes[address]], columns))
 
         for channel in self._channels:
             changed = violation_alerts.news(report, channel.told_violations())
@@ -54,9 +54,8 @@ class Warden:
 
     def note(self, verdicts: Sequence[Verdict], now: datetime) -> None:
         @cache
-        def affected(source: str) -> Json:
-            with self._looking(now) as scene:
-                return affected_by(scene, written_by(scene, source), (), with_own=True)
+        def affected(source: str) -> Json | None:
+            return self._walk(now, lambda it: affected_by(it, written_by(it, source), (), with_own=True))
 
         for channel in self._channels:
             told = channel.told_sources()
@@ -65,6 +64,12 @@ class Warden:
             for at in failing[:MAX_WALKS]:
                 changed[at] = changed[at]._replace(affected=affected(changed[at].verdict.source.emits_as))
             channel.note_sources(changed, told.keys() - {each.source.name for each in verdicts}, now)
+
+    def _walk(self, now: datetime, walk: Callable[[Scene], Json]) -> Json | None:
+        """An alert goes out even if this fails."""
+        with shielded("find what an alert affects"), self._looking(now) as scene:
+            return walk(scene)
+        return None
 
     def _judge(self, now: datetime) -> Standing:
         began = time.thread_time()

@@ -37,12 +37,9 @@ def written_by(scene: Scene, source: str) -> set[int]:
     """By the jobs of a source, and by those that its runs have launched."""
     records = scene.records
     lanes = {lane for (lane,) in records.db.execute("SELECT lane FROM d_lanes WHERE source = ?", (source,))}
-    runs = {run.id for run in records.latest(lanes, RUNS_OF_A_SOURCE)}
+    runs = records.latest(lanes, RUNS_OF_A_SOURCE)
     for _ in range(MAX_ANCESTORS):
-        children = records.rows(
-            "SELECT a.id, lane FROM json_each(:keys) CROSS JOIN d_attempts a ON parent = value", runs
-        )
-        lanes.update(lane for _, lane in children)
-        runs = {run for run, _ in children}
+        runs = records.children({run.id for run in runs})
+        lanes.update(run.lane for run in runs)
     standing = scene.links.standing(lanes)
     return {scene.nodes.of(it.name) for lane in lanes for each in standing[lane] for it in each.plan.outputs}

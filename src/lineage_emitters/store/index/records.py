@@ -115,6 +115,10 @@ class Records:
                 run = self._attempts.get(run.parent or "")
         return lines
 
+    def children(self, ids: Iterable[str]) -> list[Attempt]:
+        query = "SELECT a.id, attempt FROM json_each(:keys) CROSS JOIN d_attempts a ON a.parent = value"
+        return [self.attempt(*row) for row in self.rows(query, ids)]
+
     def texts(self, keys: Iterable[int | None]) -> dict[int, str]:
         query = "SELECT value, body FROM json_each(:keys) CROSS JOIN d_texts ON d_texts.key = value"
         return dict(self.rows(query, set(filter(None, keys))))
