@@ -15,7 +15,11 @@ from lineage_emitters.sql.catalog import TableName
 if TYPE_CHECKING:
     from lineage_emitters.capture.duckdb_calls import Driver
 
-_OWN_CONFIG = {"autoinstall_known_extensions": False}
+MAX_THREADS = 4  # Where we open the file ourselves, and so the user's own limits do not hold.
+MAX_MEMORY = "1GiB"
+
+# The agent sets it apart from any instance of the user's, so that our limits cannot become theirs.
+_OWN_CONFIG = {"autoinstall_known_extensions": False, "custom_user_agent": "lineage-emitters"}
 _DATABASES = "SELECT database_name, path FROM duckdb_databases() WHERE type = 'duckdb' AND path IS NOT NULL"
 
 _holding: set[Scanning] = set()  # Those that have opened a file themselves.
@@ -64,11 +68,22 @@ def _connect(driver: Driver, file: str) -> Any:
     if not Path(file).is_file():
         raise NoScan(GONE)
     try:
-        return driver.connect(file, read_only=True, config=dict(_OWN_CONFIG))
+        own = driver.connect(file, read_only=True, config=dict(_OWN_CONFIG))
     except driver.module.ConnectionException:  # This process has it open, where we did not see.
         return driver.connect(file)
     except driver.module.IOException:
         raise NoScan("its DuckDB file cannot be opened; another process may have it") from None
+    with ExitStack() as on_error:
+        on_error.callback(own.close)
+        # They are only lowered: DuckDB's defaults follow a container's limits.
+        ((threads, memory),) = own.execute(
+            "SELECT current_setting('threads'), current_setting('memory_limit')"
+        ).fetchall()
+        own.execute(f"SET threads = {min(int(threads), MAX_THREADS)}")
+        if memory.endswith(("GiB", "TiB")):
+            own.execute(f"SET memory_limit = '{MAX_MEMORY}'")
+        on_error.pop_all()
+    return own
 
 
 def _name_of(cursor: Any, file: str) -> str | None:

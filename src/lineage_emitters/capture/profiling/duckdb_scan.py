@@ -25,7 +25,7 @@ class Scanning:
 
     def __init__(self, duckdb: ModuleType, opener: Opener) -> None:
         self._duckdb, self._opener = duckdb, opener
-        self._thread = threading.Thread(target=self._work, name="lineage-emitters-profile", daemon=True)
+        self._done = threading.Event()  # After Ctrl-C in `join`, Python 3.11 takes a live thread for ended.
         self._cursor: Any = None
         self._lock = threading.Lock()  # So that no cursor is interrupted while it is being closed.
         self._found: Scan | None = None
@@ -33,9 +33,9 @@ class Scanning:
         self._why_stopped: str | None = None
 
     def result(self, deadline: float) -> Scan | None:
-        self._thread.start()
+        threading.Thread(target=self._work, name="lineage-emitters-profile", daemon=True).start()
         try:
-            self._thread.join(min(deadline - time.monotonic(), threading.TIMEOUT_MAX))
+            self._done.wait(min(deadline - time.monotonic(), threading.TIMEOUT_MAX))
         finally:  # Also for Ctrl-C.
             self.stop(LATE)
         if self._found is None and (reason := self._why_stopped or self._why_not):
@@ -45,19 +45,19 @@ class Scanning:
     def stop(self, reason: str) -> None:
         """Again and again, since an interrupt between two queries is lost."""
         deadline = time.monotonic() + MAX_STOP_SECONDS
-        while self._thread.is_alive() and time.monotonic() < deadline:
+        while not self._done.is_set() and time.monotonic() < deadline:
             self._why_stopped = self._why_stopped or reason
             with self._lock, suppress(self._duckdb.Error):
                 if self._cursor is not None:
                     self._cursor.interrupt()
-            self._thread.join(_NUDGE_SECONDS)
+            self._done.wait(_NUDGE_SECONDS)
 
     def _work(self) -> None:
         with shielded("take a column profile"):
             try:
                 with self._opener() as (self._cursor, table):
                     try:
-                        self._found = self._scan(self._cursor, identifier(*table))
+                        self._found = self._scan(self._cursor, identifier(*_as_spelt(self._cursor, table)))
                     finally:
                         with self._lock:
                             self._cursor = None
@@ -67,6 +67,7 @@ class Scanning:
                 self._why_not = GONE
             except self._duckdb.Error as error:
                 self._why_not = f"DuckDB raised {type(error).__name__}"
+        self._done.set()
 
     def _scan(self, cursor: Any, table: str) -> Scan | None:
         # A cursor is a session of its own. The user may have locked the configuration, or lack time zones.
@@ -83,15 +84,38 @@ class Scanning:
         if self._why_stopped:
             return None
         names = [name for name, *_ in described]
-        return Scan.of(names, cursor.execute(_query(table, names)).fetchall()[0])
+        found = {place: figures for place, *figures in cursor.execute(_query(table, names)).fetchall()}
+        places = range(min(len(names), MAX_COUNTED) + 1)
+        (rows, _, total), *columns = (found.get(place, (0, 0, 0)) for place in places)
+        return Scan.of(names, [rows, total, *(count for each in columns for count in each[:2])])
+
+
+def _as_spelt(cursor: Any, table: TableName) -> TableName:
+    """Our names are in lower case, and DuckDB disregards only that of ASCII letters."""
+    if "".join(filter(None, table)).isascii():
+        return table
+    listed = cursor.execute("SELECT database_name, schema_name, table_name FROM duckdb_tables()").fetchall()
+    folded = identifier(*table).lower()
+    alike = [TableName(*each) for each in listed if identifier(*each).lower() == folded]
+    if len(alike) > 1:
+        raise NoScan("several tables differ only by the case of their names")
+    return alike[0] if alike else table
 
 
 def _query(table: str, names: list[str]) -> str:
-    """A row is hashed as text, since `hash` changes between versions, and takes `[]` for NULL."""
-    columns = [f"t.{identifier(name)}" for name in names]
-    texts = (f"{each}::VARCHAR" for each in columns)
+    """For the whole row, and then for each column: its values, its distinct values and their hashes' sum.
+
+    All go into one hash table, which can spill. A `count(DISTINCT)` for each of 200 columns needs gigabytes.
+    Values are hashed as text, since `hash` takes `[]` for NULL; and rows by MD5, which no version changes.
+    """
+    texts = [f"t.{identifier(name)}::VARCHAR" for name in names]
     row = ", ".join(f"strlen({each}), ':', {each}, ','" for each in texts)  # `concat` passes over a NULL.
-    counts = "".join(f", count({each}), count(DISTINCT {each})" for each in columns[:MAX_COUNTED])
-    return (
-        f"SELECT count(*), coalesce(sum(md5_number_lower(concat({row}))::HUGEINT), 0){counts} FROM {table} t"
-    )
+    cells = (f"CASE WHEN {each} IS NOT NULL THEN hash({each}) END" for each in texts[:MAX_COUNTED])
+    hashes = [f"md5_number_lower(concat({row}))", *cells]
+    return f"""
+        SELECT place, sum(times), count(*), sum(digest::HUGEINT * times) FROM (
+          SELECT place, digest, count(*) AS times FROM (
+            SELECT unnest(range({len(hashes)})) AS place, unnest([{", ".join(hashes)}]) AS digest
+            FROM {table} t)
+          WHERE digest IS NOT NULL GROUP BY place, digest)
+        GROUP BY place"""
