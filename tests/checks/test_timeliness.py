@@ -90,6 +90,16 @@ def test_ddl_and_a_partial_write_freshen_nothing(estate, write, state):
     assert list(estate.found(at=6)) == ["c"]
 
 
+def test_a_task_that_touches_no_dataset_is_to_blame_for_halting_its_dag(estate):
+    estate.run("dag.make_c", (), table("c", rows=1), 1, parent=estate.run("dag", at=1.1))
+    halted = estate.run("dag", at=5.1, state="FAIL")
+    estate.run("dag.sensor", at=4.9, state="FAIL", parent=halted)
+    estate.run("dag.flaky", at=5, state="FAIL", parent=halted)
+    estate.run("dag.flaky", at=5.05, parent=halted)
+    estate.rule(FRESH)
+    assert blamed(estate, at=6) == [("failed_run", "dag.sensor")]
+
+
 def test_a_view_is_as_fresh_as_its_table(estate):
     estate.run("view", "b", table("c", datasetType={"datasetType": "VIEW"}), 1)
     chain(estate, 5, "ab")

@@ -8,9 +8,10 @@ from lineage_emitters.answers.checks.findings import Finding, Targets, how_long,
 from lineage_emitters.answers.checks.troubles import UNHEARD, WARNING, Troubles, listed
 from lineage_emitters.answers.deliveries import deliveries
 from lineage_emitters.answers.describing import label
+from lineage_emitters.answers.scene import Scene
 from lineage_emitters.config.rules import Deadline
 from lineage_emitters.graph import freshness
-from lineage_emitters.graph.model import Attempt
+from lineage_emitters.graph.model import FAILED, Attempt
 from lineage_emitters.graph.upstream import Cause, inherited, is_awaited
 from lineage_emitters.store.index import measures
 
@@ -95,6 +96,7 @@ def _above(troubles: Troubles, nodes: Collection[int]) -> set[int]:
 def _idle(troubles: Troubles, nodes: Sequence[int]) -> Iterator[tuple[int, Cause]]:
     writers = {node: troubles.writers(node)[0] for node in nodes}
     latest = {run.lane: run for run in troubles.scene.records.latest({it.lane for it in writers.values()}, 1)}
+    halts = _halts(troubles.scene, writers.values())
     for node, run in writers.items():
         last, name = latest.get(run.lane, run), label(troubles.scene, node)
         if last.state == "RUNNING":
@@ -102,11 +104,31 @@ def _idle(troubles: Troubles, nodes: Sequence[int]) -> Iterator[tuple[int, Cause
                 "running",
                 f"{_job(run)} has been running since {when(last.started)}, to write {name}",
             )
+        elif (halt := halts.get(run.id)) and halt.time > last.time:
+            said = f"{halt.job} failed at {when(halt.time)}, and {_job(run)} has not run to write {name}"
+            yield node, Cause("failed_run", halt.job, said, node, halt.id)
+            continue
         elif last.id != run.id:
             kind, said = "idle", f"{_job(run)} ran at {when(last.time)} without writing {name}"
         else:
             kind, said = "idle", f"{_job(run)} has not run since it wrote {name} at {when(run.time)}"
         yield node, Cause(kind, run.job, said, node, last.id)
+
+
+def _halts(scene: Scene, runs: Collection[Attempt]) -> dict[str, Attempt]:
+    """For each run whose DAG has failed since, the task that did: a sensor, say, which is on no edge."""
+    scene.load_lines(runs)
+    failed = scene.records.last_failed({each.lane for run in runs for each in scene.line(run)})
+    tries = sorted(
+        scene.records.children(each.id for each in failed.values()), key=lambda it: (it.time, it.id)
+    )
+    last_tries = {(each.parent, each.lane): each for each in tries}.values()
+    tasks = {each.parent: each for each in last_tries if each.state in FAILED}
+    found = {}
+    for run in runs:
+        if parent := next((failed[each.lane] for each in scene.line(run) if each.lane in failed), None):
+            found[run.id] = tasks.get(parent.id, parent)
+    return found
 
 
 def _late_runs(troubles: Troubles, finding: Finding) -> list[Cause]:

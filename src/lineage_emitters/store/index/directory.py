@@ -19,6 +19,7 @@ from lineage_emitters.store.database import Connection, recall
 from lineage_emitters.store.index.schema import SYMLINK
 
 MAX_COMPARED = 50_000  # Names among which the nearest are looked for.
+MAX_REMEMBERED = 1_000_000  # Matches of patterns.
 GENERATION = "generation"  # In `meta`. It changes when names are removed.
 
 _PARTS = re.compile(r"[./:]+")
@@ -40,9 +41,22 @@ class _Listing:
     def __init__(self, version: object, entries: Mapping[int, Entry]) -> None:
         lines = [f"{entry.address.lower()}\n" for entry in entries.values()]
         self.version, self._keys, self._text = version, list(entries), "".join(lines)
-        self._ends = list(accumulate(map(len, lines)))
+        self._ends, self._entries = list(accumulate(map(len, lines))), entries
+        self._found: dict[Pattern, list[int]] = {}
+        self._room = MAX_REMEMBERED
 
-    def holding(self, word: str) -> Iterator[int]:
+    def matching(self, pattern: Pattern) -> list[int]:
+        """The collector asks for the same ones again and again."""
+        if (keys := self._found.get(pattern)) is None:
+            entries = ((key, self._entries[key]) for key in self._holding(pattern.literal))
+            found = [(key, it) for key, it in entries if pattern.matches(it.dataset.name, it.address)]
+            keys = [key for key, entry in found if not entry.is_job] or [key for key, _ in found]
+            self._room -= len(keys) + 10
+            if self._room > 0:
+                self._found[pattern] = keys
+        return keys
+
+    def _holding(self, word: str) -> Iterator[int]:
         at = self._text.find(word)
         while 0 <= at < len(self._text):
             line = bisect_right(self._ends, at)
@@ -132,9 +146,7 @@ class Directory:
             return self.meant_by(pattern.text)
         if self._listing is None or self._listing.version is not self.version:
             self._listing = _Listing(self.version, self.entries)
-        entries = ((key, self.entries[key]) for key in self._listing.holding(pattern.literal))
-        found = [(key, entry) for key, entry in entries if pattern.matches(entry.dataset.name, entry.address)]
-        return [key for key, entry in found if not entry.is_job] or [key for key, _ in found]
+        return list(self._listing.matching(pattern))
 
     def holding(self, words: Iterable[str]) -> list[int]:
         found = [(key, entry.address.lower()) for key, entry in self.entries.items()]
