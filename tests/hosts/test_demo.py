@@ -1,4 +1,4 @@
-"""The demo, from its files to a backend: three real hosts make one graph, in which a fault is found and stopped."""
+"""The demo, from its files to a backend: three real hosts make one graph, in which a fault is found."""
 
 import getpass
 import json
@@ -302,7 +302,8 @@ def test_freshness_and_deadlines_blame_the_first_job(demo):
     assert checked(demo, "payment_scores", rule, after(demo.faulty, minutes=59), "") == []
     assert blame in checked(demo, "payment_features", rule, after(demo.gated, minutes=61))[0]
 
-    rule = f'ready_after = "{after(demo.gated, hours=-1):%H:%M}"\nready_by = "{after(demo.gated, hours=1):%H:%M}"'
+    opens, due = after(demo.gated, hours=-1), after(demo.gated, hours=1)
+    rule = f'ready_after = "{opens:%H:%M}"\nready_by = "{due:%H:%M}"'
     assert checked(demo, "payment_features", rule, after(demo.gated, hours=2)) == []
     assert blame in checked(demo, "payment_features", rule, after(demo.gated, hours=26))[0]
 

@@ -9,6 +9,7 @@ from typing import Protocol
 from lineage_emitters import flow
 from lineage_emitters.flow import Flow
 from lineage_emitters.sql.catalog import Relation
+from lineage_emitters.sql.misses import missed
 from lineage_emitters.sql.shapes import Column, Rest, Shape, candidates, from_rest
 from lineage_emitters.sql.traits import Aliases, Traits
 
@@ -182,7 +183,7 @@ class Scope:
             return variable
         if is_column or (self.traits.dotted_fields and not names_a_table):
             return flow.field(self._bare(parts[0]), *parts[1:])
-        return flow.unknown(f"{'.'.join(parts)} is in none of the tables that were read")
+        return missed(parts[-1], ".".join(parts))
 
     def lists(self, name: str) -> bool:
         """Whether a column of this name is known to be within reach."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from lineage_emitters import flow
 from lineage_emitters.flow import NOTHING, Flow
 from lineage_emitters.model import DatasetId, Field, Schema
+from lineage_emitters.sql.misses import missed
 
 FROM_PROGRAM = "its value comes from the program: a parameter, a variable, or rows written into the SQL"
 
@@ -144,7 +145,7 @@ class _TableShape(Shape):
 def from_rest(rests: Sequence[Rest], name: str) -> Flow:
     possible = candidates(rests, name)
     if not possible:
-        return flow.unknown(f"column {name} is in none of the tables that were read")
+        return missed(name, f"column {name}")
     if any(rest[:4] != possible[0][:4] for rest in possible):
         return flow.unknown(
             f"column {name} is ambiguous: it could be in several tables whose columns are not known"

@@ -137,6 +137,8 @@ def _modified(shape: Shape, star: exp.Star, tracer: Tracing) -> Shape:
         shape = _matching(shape, _like(like.name, any_case=True))
     excluded = star.args.get("except_") or []
     if bare := [each.name for each in excluded if not each.args.get("table")]:
+        for name in bare:  # Engines refuse one that is not there, so it must be noted as missed.
+            shape.get(name)
         shape = shape.less(bare)
     for column in (each for each in excluded if each.args.get("table")):  # `EXCLUDE (b.id)` keeps `a.id`.
         if not isinstance(star.parent, exp.Column) and (moved := _still_shared(shape, column, tracer)):

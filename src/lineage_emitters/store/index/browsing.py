@@ -52,6 +52,11 @@ def latest_written(records: Records, count: int) -> list[int]:
     return [output.name for plan in plans for output in plan.outputs[:count]]
 
 
+def tracks(records: Records) -> list[int]:
+    """All that have ever read or written a name."""
+    return [track for (track,) in records.db.execute("SELECT DISTINCT track FROM d_touches")]
+
+
 def children(records: Records, run: Attempt) -> list[Attempt]:
     query = f"SELECT id, attempt FROM d_attempts WHERE parent = ? LIMIT {MAX_LISTED}"
     found = [records.attempt(*row) for row in records.db.execute(query, (run.id,))]
