@@ -124,3 +124,41 @@ def test_a_violation_can_carry_what_is_downstream_of_its_columns(estate):
     (violation,) = estate.ask("check", affected=1)["violations"]
     assert (violation["owners"], violation["affected"]["owners"]) == (["privacy"], ["risk"])
     assert [each["name"] for each in violation["affected"]["assets"]] == ["b"]
+
+
+def test_the_same_holds_of_what_is_asked_and_of_a_name_in_a_list(estate):
+    estate.run("job", (), "ml.kept ml.gone raw.unruled")
+    estate.run("tidy", (), table("ml.gone", operation="DROP"), 2)
+    estate.rule(f'dataset = "ml.*"\n{STALE}')
+    assert list(estate.found("ml.*")) == list(estate.found("*")) == ["ml.kept"]
+    assert list(estate.found("ml.gone")) == ["ml.gone"]
+    estate.rule(f'dataset = ["ml.gone", "ml.k*"]\n{STALE}')
+    assert list(estate.found()) == ["ml.gone", "ml.kept"]
+
+
+@pytest.mark.parametrize(
+    ("dataset", "given", "error"),
+    [
+        ("ml.*", {"rule": "rows"}, "no rule with rows is about a dataset that exists"),
+        ("ml.*", {"rule": "rows", "dataset": "kept"}, "no rule with rows is about ml.kept"),
+        ("ml.g*", {}, "no rule is about a dataset that exists"),
+        ("ml.*", {"dataset": "ml.g*"}, "ml.g* has been dropped"),
+        ("ml.*", {"dataset": "raw.*"}, "no rule is about raw.*"),
+    ],
+)
+def test_to_have_checked_nothing_is_an_error(estate, dataset, given, error):
+    estate.run("job", (), "ml.kept ml.gone raw.a raw.b")
+    estate.run("tidy", (), table("ml.gone", operation="DROP"), 2)
+    estate.rule(f'dataset = "{dataset}"\n{STALE}')
+    assert estate.ask("check", **given)["errors"] == [{"message": error, "bears": True}]
+
+
+def test_a_name_that_is_unknown_does_not_hide_what_another_violates(estate):
+    estate.run("job", (), "ml.features")
+    estate.rule(f'dataset = "ml.*"\n{STALE}')
+    answer = estate.ask("check", ["nope", "features"])
+    assert (len(answer["violations"]), answer["errors"]) == (
+        1,
+        [{"message": "no dataset is called nope", "bears": True}],
+    )
+    assert estate.ask("check", ["nope", "nada"])["violations"] == []

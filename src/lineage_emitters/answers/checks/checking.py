@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from lineage_emitters.answers.checks import drifting
 from lineage_emitters.answers.checks.downstream import affected_by
@@ -33,14 +34,31 @@ _DRIFTS = {
 }
 
 
+class Asked(NamedTuple):
+    """One name or pattern of a question."""
+
+    text: str
+    nodes: set[int]
+    is_wild: bool
+
+
 def check(scene: Scene, query: Query) -> Json:
     if not scene.setting.declarations.rules:
         raise Unanswerable("there is nothing to check: lineage.toml has no [[rules]]")
     keys = ",".join(query.all("rule")).lower().replace(",", " ").split() or CHECKS
     for key in set(keys) - set(CHECKS):
         raise Unanswerable(f"there is no rule {key[:100]!r}{did_you_mean(key, CHECKS)}", CHECKS)
-    asked = {node for text in query.all("dataset") for node in _meant(scene, text)}
-    checking = Checking(scene, keys, asked or None)
+    asked, texts = list[Asked](), query.all("dataset")
+    unknown = list[Json]()
+    for text in texts:
+        try:
+            asked.append(_meant(scene, text))
+        except Unanswerable as error:  # One wrong name must not hide what the others violate.
+            if len(texts) == 1:
+                raise
+            near = ", ".join(error.candidates[:3])
+            unknown.append({"message": f"{error}" + f". Did you mean: {near}" * bool(near), "bears": True})
+    checking = Checking(scene, keys, asked if texts else None)
     findings = checking.findings(scene.records.at if scene.records.is_past else query.now.timestamp())
     violations, undecided = ([it for it in findings if it.is_decided is each] for each in (True, False))
     listed = described(scene, violations)
@@ -54,16 +72,17 @@ def check(scene: Scene, query: Query) -> Json:
         "datasets": len(checking.nodes),
         "violations": listed,
         "undecided": described(scene, undecided),
-        "errors": checking.errors,
+        "errors": unknown + checking.errors,
     }
 
 
 class Checking:
-    """`asked` are the nodes to check. None: all."""
+    """`asked` says which nodes to check. None: all."""
 
-    def __init__(self, scene: Scene, keys: Collection[str], asked: Collection[int] | None) -> None:
+    def __init__(self, scene: Scene, keys: Collection[str], asked: Sequence[Asked] | None) -> None:
         self.errors: list[Json] = []
-        self._scene, self._asked = scene, asked
+        self._scene = scene
+        self._asked = None if asked is None else {node for each in asked for node in each.nodes}
         self._targets: dict[str, dict[int, list[Rule]]] = {key: {} for key in CHECKS}
         rules = scene.setting.declarations.rules
         pairs, left = list[tuple[Rule, set[int]]](), MAX_PAIRS
@@ -76,18 +95,19 @@ class Checking:
         matched = scene.names({node for _, nodes in pairs for node in nodes})
         dropped = {scene.nodes.of(name) for name in measures.dropped(scene.records, matched)}
         dropped = {node for node, uses in scene.recent(dropped, 1).items() if uses[0].operation == "DROP"}
+        named = {node for each in asked or () if not each.is_wild for node in each.nodes}
         self.rule_count = 0
         for rule, nodes in pairs:
             # A pattern also matches the scratch tables of past runs. A table that is named is expected.
-            is_expected = asked is not None or not any(each.is_wild for each in rule.datasets)
+            if gone := (nodes & dropped) - named:
+                gone = gone.difference(*(selected(scene, each) for each in rule.datasets if not each.is_wild))
             wanted = [key for key in keys if getattr(rule, key)]
             self.rule_count += bool(wanted and nodes)
             for key in wanted:
-                for node in nodes if is_expected and key != "never_receives" else nodes - dropped:
+                for node in nodes - (dropped if key == "never_receives" else gone):
                     self._targets[key].setdefault(node, []).append(rule)
         self.nodes = {node for targets in self._targets.values() for node in targets}
-        for node in sorted(set(asked or ()) - self.nodes - dropped):
-            self._error(f"no rule is about {scene.nodes.entry(node).dataset.name}", bears=True)
+        self._name_the_unchecked(keys, asked, dropped)
 
     def findings(self, now: float) -> list[Finding]:
         """By dataset, and then by kind of rule. Two rules that find the same give one."""
@@ -102,6 +122,18 @@ class Checking:
             (scene.nodes.entry(it.node).address, CHECKS.index(it.key), it.message): it for it in found[::-1]
         }
         return [ordered[key] for key in sorted(ordered)]
+
+    def _name_the_unchecked(
+        self, keys: Collection[str], asked: Sequence[Asked] | None, dropped: set[int]
+    ) -> None:
+        """To have checked nothing is not to have found nothing."""
+        rule = "rule" if set(keys) == set(CHECKS) else f"rule with {' or '.join(keys)}"
+        for each in (each for each in asked or () if self.nodes.isdisjoint(each.nodes)):
+            name = each.text if each.is_wild else self._scene.nodes.entry(min(each.nodes)).dataset.name
+            is_gone = each.nodes <= dropped
+            self._error(f"{name} has been dropped" if is_gone else f"no {rule} is about {name}", bears=True)
+        if asked is None and self._scene.setting.declarations.rules and not (self.nodes or self.errors):
+            self._error(f"no {rule} is about a dataset that exists", bears=True)
 
     def _nodes_of(self, number: int, rule: Rule) -> set[int]:
         found = set[int]()
@@ -154,12 +186,14 @@ def described(scene: Scene, findings: Sequence[Finding]) -> list[Json]:
     ]
 
 
-def _meant(scene: Scene, text: str) -> Iterable[int]:
+def _meant(scene: Scene, text: str) -> Asked:
     try:
         pattern = Pattern(text.strip())
     except ValueError as error:
         raise Unanswerable(f"dataset {error}") from None
-    return (pattern.is_wild and selected(scene, pattern)) or [scene.dataset(text)]
+    if pattern.is_wild and (nodes := selected(scene, pattern)):
+        return Asked(pattern.text, nodes, is_wild=True)
+    return Asked(pattern.text, {scene.dataset(text)}, is_wild=False)
 
 
 def _tags_in(targets: Targets) -> set[str]:
