@@ -155,3 +155,19 @@ def test_the_schema_of_what_nothing_writes_is_its_readers(estate):
     assert list(estate.found(kind="undecided")) == ["t"]
     estate.run("read", table("t", "a"), "out", 2)
     assert estate.found() == {"t": "its schema changed, as read read it: removed b (text)"}
+
+
+def test_each_of_many_jobs_that_fill_one_table_is_judged(estate):
+    for day in range(15):
+        for region in range(6):
+            rows = 0 if (day, region) == (14, 0) else 1000
+            estate.run(f"load_{region}", (), table("t", rows=rows), 24 * day + region / 10)
+    estate.rule('dataset = "t"\nrows = true')
+    assert [each["about"] for each in estate.ask("check")["violations"]] == ["load_0"]
+
+
+def test_a_run_whose_start_is_missing_did_not_take_no_time(estate):
+    daily(estate, [1] * 15)
+    del estate.events[-2]
+    estate.rule('dataset = "t"\nduration = true')
+    assert (estate.found(), list(estate.found(kind="undecided"))) == ({}, ["t"])

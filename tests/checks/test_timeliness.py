@@ -199,3 +199,12 @@ def test_the_failure_of_a_test_that_runs_no_more_lapses(estate):
     chain(estate, 100)
     estate.rule(HEALTHY)
     assert (list(estate.found(at=99)), list(estate.found(at=101))) == (["c"], [])
+
+
+@pytest.mark.parametrize(("outputs", "kind"), [((), "failed_run"), (table("a", rows=1), "partial_write")])
+def test_a_migration_does_not_mend_a_failure(estate, outputs, kind):
+    two_rounds(estate)
+    estate.run("make_a", "raw", outputs, 3, "FAIL", source="airflow/a")
+    estate.run("migrate", (), table("a", "id new", operation="ALTER"), 4, source="script/migrate")
+    estate.rule(HEALTHY)
+    assert blamed(estate) == [(kind, "make_a")]

@@ -18,6 +18,7 @@ from lineage_emitters.store.index.measures import Asked, Profiled
 from lineage_emitters.store.index.schema import READ
 
 WRITES = 3  # Among the last so many, each job's latest is judged.
+MAX_ROUND = 200  # If each of those is another job's, it reads on until one repeats, for at most so many.
 HISTORY = 7 * WEEKS + RECENT + 1  # All that a daily job needs. Of a busier one, each week is sampled.
 MIN_ROWS, MIN_SECONDS = 5, 10  # A smaller change is none.
 NULLS = Scale(least=0.5, floor=0.01, offset=0.01)  # Of the share of rows.
@@ -67,7 +68,7 @@ def schema(scene: Scene, targets: Targets) -> Iterator[Finding]:
 
 
 def _figures(scene: Scene, key: str, targets: Targets) -> Iterator[Finding]:
-    writes = scene.recent(targets, WRITES)
+    writes = _last_round(scene, targets)
     judged = [(node, use) for node, uses in writes.items() for use in _latest_by_job(uses)]
     scene.load_lines(use.run for _, use in judged)
     asked = [[(name, use.run.lane, use.run.time) for name in scene.nodes.names(node)] for node, use in judged]
@@ -90,6 +91,19 @@ def _figures(scene: Scene, key: str, targets: Targets) -> Iterator[Finding]:
         seen.add(node)
 
 
+def _last_round(scene: Scene, targets: Targets) -> dict[int, list[Use]]:
+    """Mapped tasks, or a loader for each region, all write one table."""
+    writes = scene.recent(targets, WRITES)
+    shared = [node for node, uses in writes.items() if len({use.run.lane for use in uses}) == WRITES]
+    for node, uses in scene.recent(shared, MAX_ROUND).items():
+        found: dict[int, Use] = {}
+        for use in uses:
+            if found.setdefault(use.run.lane, use) is not use:
+                break
+        writes[node] = list(found.values())
+    return writes
+
+
 def _latest_by_job(uses: Sequence[Use]) -> list[Use]:
     """As far as their rows may still be there. DDL is passed over."""
     found: dict[int, Use] = {}
@@ -106,6 +120,8 @@ def _obstacle(scene: Scene, key: str, use: Use) -> str | None:
         return "its run has not ended" if use.run.state == "RUNNING" else "its last run did not complete"
     if backfill := next(filter(None, (run.backfill for run in (use.run, *scene.line(use.run)))), None):
         return f"its last run was {backfill}, which is not like the others"
+    if key == "duration" and use.run.started >= use.run.time:
+        return "its last run has no start before its end"
     if key == "rows" and use.rows is None:
         return "it is a view, and has no rows of its own" if use.is_view else "its last run gave no row count"
     return None

@@ -9,6 +9,7 @@ from lineage_emitters.answers.checks.findings import Finding, Targets, when
 from lineage_emitters.answers.describing import label
 from lineage_emitters.answers.gaps import Verdicts
 from lineage_emitters.answers.scene import Scene
+from lineage_emitters.graph.changes import WINDOW
 from lineage_emitters.graph.model import FAILED, Attempt, Use
 from lineage_emitters.graph.upstream import MAX_CAUSES, Cause, inherited
 from lineage_emitters.health.verdicts import Kind, Verdict
@@ -39,7 +40,7 @@ class Troubles:
             self.sources.update((node, {link.source for link in links[node]} - {node}) for node in frontier)
             new += frontier
             frontier = {source for node in frontier for source in self.sources[node]} - self.sources.keys()
-        writes = self.scene.recent(new, 1)
+        writes = _last_writes(self.scene, new)
         self.writes |= writes
         for cause in (*self._of_runs(new, writes), *self._of_tests(new, writes), *self._of_sources(new)):
             self.causes.setdefault(cause.node, []).append(cause)
@@ -131,7 +132,7 @@ def failed_tests(
 ) -> Iterator[tuple[int, Failing]]:
     """Those whose last result is a failure that has not lapsed."""
     failing = [(scene.nodes.of(each.name), each) for each in scene.records.failing(scene.names(nodes))]
-    writes = scene.recent({node for node, _ in failing}, 1) if writes is None else writes
+    writes = _last_writes(scene, {node for node, _ in failing}) if writes is None else writes
     for node, test in sorted(failing, key=lambda each: (each[1].test, each[1].column or "", each[1].run)):
         later = [use for use in writes.get(node, ())[:1] if use.run.time > test.time]
         is_dropped = any(use.operation == "DROP" for use in later)
@@ -149,6 +150,19 @@ def about_test(scene: Scene, node: int, test: Failing) -> str:
         f"the test {test.test} {'warned' if is_warning(test) else 'failed'} on {place} at {when(test.time)}"
     )
     return said + f" (it found {test.actual})" * bool(test.actual)
+
+
+def _last_writes(scene: Scene, nodes: Collection[int]) -> dict[int, list[Use]]:
+    """Each node's last. A migration is passed over: it mends no rows."""
+
+    def is_migration(use: Use) -> bool:
+        return use.operation == "ALTER" and use.rows is None and use.run.state not in FAILED
+
+    writes = scene.recent(nodes, 1)
+    altered = [node for node, uses in writes.items() if is_migration(uses[0])]
+    for node, uses in scene.recent(altered, WINDOW).items():
+        writes[node] = [next((use for use in uses if not is_migration(use)), uses[0])]
+    return writes
 
 
 def _ended(run: Attempt) -> str:
