@@ -157,3 +157,31 @@ def test_a_declared_edge_counts(estate):
     )
     found = estate.found()
     assert {name: message.split()[0] for name, message in found.items()} == {"ml.a": "it", "ml.c": "cannot"}
+
+
+@pytest.mark.parametrize(
+    ("mended", "fires"),
+    [
+        ({"lineage": {"id": "shop.raw.customers.id"}, "operation": "OVERWRITE"}, False),
+        ({"columns": "id", "operation": "ALTER"}, False),
+        ({"lineage": {"id": "shop.raw.customers.id"}, "rows": 5}, True),
+        ({"lineage": {"id": "shop.ml.features.x"}, "operation": "OVERWRITE"}, True),
+        ({"lineage": {"id": "shop.raw.customers.email"}, "operation": "OVERWRITE"}, True),
+        ({"columns": "id y", "operation": "ALTER"}, True),
+        ({"columns": "x", "operation": "ALTER"}, True),
+    ],
+)
+def test_it_ends_when_another_job_rebuilds_the_table_or_drops_the_column(estate, mended, fires):
+    flow(estate, ("ml.features", {"x": "email", "id": "id"}))
+    estate.run("mend", (), table("shop.ml.features", **mended), 2, source="script/mend")
+    estate.rule(RULE, EMAIL)
+    assert bool(estate.found()) is fires
+
+
+def test_a_copy_that_was_made_before_the_rebuild_still_has_the_tag(estate):
+    flow(estate, ("stage.people", {"x": "email"}), ("ml.old", {"x": "x"}))
+    clean = table("shop.stage.people", lineage={"x": "shop.raw.customers.id"}, operation="OVERWRITE")
+    estate.run("mend", CUSTOMERS, clean, 3, source="script/mend")
+    estate.run("new", "shop.stage.people", table("shop.ml.new", lineage={"x": "shop.stage.people.x"}), 4)
+    estate.rule(RULE, EMAIL)
+    assert list(estate.found()) == ["shop.ml.old"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from lineage_emitters.events.told.columns import HASHED_AGGREGATION, left_out
@@ -46,8 +46,17 @@ def names_of(key: str, value: str) -> set[str]:
     return {key, *(name for each in values if each not in ("", "true") for name in (each, f"{key}={each}"))}
 
 
-def spread(graph: Graph, tagged: Mapping[int, Collection[str | None]], *, through_hashes: bool) -> Reach:
-    """Each place with its surest way there, and of those the shortest. A count stops a tag."""
+def spread(
+    graph: Graph,
+    tagged: Mapping[int, Collection[str | None]],
+    *,
+    through_hashes: bool,
+    stops: Callable[[Link, str | None], bool] | None = None,
+) -> Reach:
+    """Each place with its surest way there, and of those the shortest.
+
+    A count stops a tag, and so does a link into a column of which `stops` says so.
+    """
     reach: Reach = {node: dict.fromkeys(columns, Step(True, False)) for node, columns in tagged.items()}
     frontier: Reach = {node: dict(steps) for node, steps in reach.items()}
     while frontier:
@@ -58,6 +67,8 @@ def spread(graph: Graph, tagged: Mapping[int, Collection[str | None]], *, throug
             named = {name: own for own in steps if own for name in former.get(own, (own,))}
             for link in links[node]:
                 for column, step in _across(graph, link, steps, named, traces.get(link.trace or 0)):
+                    if stops and stops(link, column):
+                        continue
                     known = reach.get(link.target, {}).get(column)
                     if (through_hashes or not step.is_hashed) and (not known or _rank(step) < _rank(known)):
                         reach.setdefault(link.target, {})[column] = step

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache
 
+from lineage_emitters.answers.checks.erasures import Erasures
 from lineage_emitters.answers.checks.findings import Finding, Targets
 from lineage_emitters.answers.describing import label
 from lineage_emitters.answers.scene import Scene
@@ -15,6 +16,7 @@ from lineage_emitters.graph.schemas import some_of
 
 KEY = "never_receives"
 MAX_STEPS = 12  # In a message. Its `path` has all.
+MAX_RETRACED = 100  # Violations that get a walk of their own, as their values may be gone. Others stand.
 
 
 def never_receives(scene: Scene, targets: Targets, tagged: Tags) -> Iterator[Finding]:
@@ -22,13 +24,33 @@ def never_receives(scene: Scene, targets: Targets, tagged: Tags) -> Iterator[Fin
     def reach_of(tag: str, allows_hashed: bool) -> tags.Reach:
         return tags.spread(scene.links, tagged.places(tag), through_hashes=not allows_hashed)
 
+    @cache
+    def erasures_of(tag: str, allows_hashed: bool) -> Erasures:
+        return Erasures(scene, reach_of(tag, allows_hashed))
+
+    left = MAX_RETRACED
     for node, rules in targets.items():
         for rule in rules:
             for tag in filter(tagged.places, rule.never_receives):
-                if node in (reach := reach_of(tag, rule.allow_hashed)):
+                reach = reach_of(tag, rule.allow_hashed)
+                if left and node in reach and _is_in_doubt(erasures_of(tag, rule.allow_hashed), reach, node):
+                    stops, left = erasures_of(tag, rule.allow_hashed).stops_for(node), left - 1
+                    reach = tags.spread(
+                        scene.links, tagged.places(tag), through_hashes=not rule.allow_hashed, stops=stops
+                    )
+                if node in reach:
                     yield _finding(scene, rule, tag, reach, node)
                 elif scene.links.is_cut:
                     yield Finding(KEY, node, rule, f"cannot prove that it is free of {tag}: too many edges")
+
+
+def _is_in_doubt(erasures: Erasures, reach: tags.Reach, node: int) -> bool:
+    """Whether something has been erased on the way to it."""
+    return bool(erasures) and any(
+        (link := reach[at][column].link) and erasures.when(link, column) is not None
+        for own in reach[node]
+        for at, column in tags.path(reach, node, own)
+    )
 
 
 def _finding(scene: Scene, rule: Rule, tag: str, reach: tags.Reach, node: int) -> Finding:
