@@ -1,10 +1,13 @@
 """A real collector holds its rules against events as they arrive."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, nullcontext
+from types import SimpleNamespace
 
 import requests
 
+from lineage_emitters.answers import Desk
+from lineage_emitters.collector.warden import Warden
 from support.backend import wait_until
 from support.collector import ago
 from support.estate import BEGINNING, table
@@ -99,3 +102,30 @@ def test_a_failed_test_and_a_silent_source_name_what_they_affect_with_no_rule_at
     assert affected["failed_test"]["owners"] == ["counts-team"]
     assert [each["name"] for each in affected["alert"]["assets"]] == ["ml.features", "counts", "scores"]
     assert 'lineage_emitters_dataset_failed_tests{dataset="ml.features"' in metrics(collector)
+
+
+def test_only_a_mistake_that_may_hide_a_violation_holds_back_its_end(estate):
+    sent, state = [], {}
+
+    def note(changed, _now):
+        sent.extend((each.type, each.finding["rule"]) for each in changed)
+        state.update((each.key, each.state) for each in changed)
+
+    channel = SimpleNamespace(
+        told_violations=lambda: {key: it for key, it in state.items() if it}, note_violations=note
+    )
+    warden = Warden(lambda _: nullcontext(Desk().scene(estate.db, estate.setting(), None)), [channel])
+
+    def patrol(toml):
+        estate.toml = toml
+        estate.store()
+        sent.clear()
+        warden.patrol(ago())
+        return sent
+
+    rules = RULES.replace("ml.*", "ml.features") + 'fresh_within = "1h"\n'
+    features(estate, "email", 2)
+    assert patrol(rules) == [("violation", "never_receives"), ("violation", "fresh_within")]
+    assert patrol(rules.replace("features", "featurs")) == patrol(rules.replace("email", "emial")) == []
+    features(estate, "id", 3)
+    assert patrol(rules + '[[rules]]\ndataset = "not_yet"\nrows = true') == [("resolved", "never_receives")]

@@ -21,6 +21,8 @@ from lineage_emitters.health.violation_alerts import RESOLVED
 CHEAP_SECONDS = 0.1  # Rules that take less are judged anew for each who asks.
 MAX_WALKS = 50  # Of the alerts that are raised at once, so many name what is downstream.
 
+_NAMING = ("rule", "dataset", "about")
+
 
 class Warden:
     def __init__(
@@ -38,14 +40,19 @@ class Warden:
     def patrol(self, now: datetime) -> None:
         if not self._channels and self._last and self._last[1] <= CHEAP_SECONDS:
             return
-        report, nodes = self._judge(now)
+        report, nodes, may_hide = self._judge(now)
 
         @cache
         def affected(address: str, *columns: str) -> Json | None:
             return self._walk(now, lambda scene: affected_by(scene, [nodes[address]], columns))
 
         for channel in self._channels:
-            changed = violation_alerts.news(report, channel.told_violations())
+            # An error holds back only the end of what it may hide: one that is held back is not raised again.
+            changed = [
+                each
+                for each in violation_alerts.news({**report, "errors": []}, channel.told_violations())
+                if each.type != RESOLVED or not may_hide(*(each.finding[key] for key in _NAMING))
+            ]
             for at, each in enumerate(changed[:MAX_WALKS]):
                 if each.type != RESOLVED:
                     found = affected(each.finding["address"], *each.finding["columns"])

@@ -81,7 +81,8 @@ class Checking:
 
     def __init__(self, scene: Scene, keys: Collection[str], asked: Sequence[Asked] | None) -> None:
         self.errors: list[Json] = []
-        self._scene = scene
+        self._scene, self._is_cut = scene, False
+        self._unmatched, self._unsure_tags = list[tuple[Rule, Pattern]](), set[str]()
         self._asked = None if asked is None else {node for each in asked for node in each.nodes}
         self._targets: dict[str, dict[int, list[Rule]]] = {key: {} for key in CHECKS}
         rules = scene.setting.declarations.rules
@@ -90,6 +91,7 @@ class Checking:
             if (left := left - len(nodes := self._nodes_of(number, rule))) < 0:
                 said = f"the rules match over {MAX_PAIRS:,} datasets, added up"
                 self._error(f"{said}, so none from [[rules]] {number} on is checked", bears=True)
+                self._is_cut = True
                 break
             pairs.append((rule, nodes))
         matched = scene.names({node for _, nodes in pairs for node in nodes})
@@ -123,6 +125,14 @@ class Checking:
         }
         return [ordered[key] for key in sorted(ordered)]
 
+    def may_hide(self, key: str, dataset: str, about: str | None) -> bool:
+        """After `findings`: whether one of the errors may be why it lacks such a violation."""
+        return (
+            (self._is_cut and key in CHECKS)
+            or (key == "never_receives" and about in self._unsure_tags)
+            or any(getattr(rule, key, None) and it.resembles(dataset) for rule, it in self._unmatched)
+        )
+
     def _name_the_unchecked(
         self, keys: Collection[str], asked: Sequence[Asked] | None, dropped: set[int]
     ) -> None:
@@ -140,6 +150,7 @@ class Checking:
         for pattern in rule.datasets:
             found |= (nodes := selected(self._scene, pattern))
             if not nodes:
+                self._unmatched.append((rule, pattern))
                 names = (self._scene.nodes.entry(node).dataset.name for node in self._asked or ())
                 near = any(map(pattern.resembles, names))
                 said = f"[[rules]] {number} has the dataset {pattern.text!r}, which matches nothing"
@@ -154,6 +165,8 @@ class Checking:
         named = {tag for rule in rules for tag in rule.never_receives} - {it.tag for it in tags.unmatched}
         for tag in sorted(each for each in named if not tags.places(each)):
             self._error(f"never_receives: {tags.why_unknown(tag)}", tag in needed)
+            self._unsure_tags.add(tag)
+        self._unsure_tags.update(each.tag for each in tags.unmatched)
         return tags
 
     def _error(self, message: str, bears: bool) -> None:

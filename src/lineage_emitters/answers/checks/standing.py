@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from lineage_emitters.answers.checks.checking import Checking, described
@@ -19,6 +20,7 @@ _NO_RULE = Rule(datasets=())
 class Standing(NamedTuple):
     report: Json
     nodes: dict[str, int]  # By address.
+    may_hide: Callable[[str, str, str | None], bool]  # As `Checking.may_hide`.
 
 
 def standing(scene: Scene, now: float) -> Standing:
@@ -47,4 +49,5 @@ def standing(scene: Scene, now: float) -> Standing:
         "failed_tests": described(scene, tests),
         "errors": [each["message"] for each in checking.errors],
     }
-    return Standing(report, {scene.nodes.entry(each.node).address: each.node for each in (*findings, *tests)})
+    nodes = {scene.nodes.entry(each.node).address: each.node for each in (*findings, *tests)}
+    return Standing(report, nodes, checking.may_hide)
