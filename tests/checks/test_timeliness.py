@@ -100,6 +100,14 @@ def test_a_task_that_touches_no_dataset_is_to_blame_for_halting_its_dag(estate):
     assert blamed(estate, at=6) == [("failed_run", "dag.sensor")]
 
 
+def test_a_task_that_failed_after_the_write_in_the_same_dag_run_is_not(estate):
+    dag = estate.run("dag", at=1.3, state="FAIL")
+    estate.run("dag.make_c", (), table("c", rows=1), 1, parent=dag)
+    estate.run("dag.gate", at=1.2, state="FAIL", parent=dag)
+    estate.rule(FRESH)
+    assert blamed(estate, at=6) == [("idle", "dag.make_c")]
+
+
 def test_a_view_is_as_fresh_as_its_table(estate):
     estate.run("view", "b", table("c", datasetType={"datasetType": "VIEW"}), 1)
     chain(estate, 5, "ab")

@@ -96,7 +96,7 @@ def _above(troubles: Troubles, nodes: Collection[int]) -> set[int]:
 def _idle(troubles: Troubles, nodes: Sequence[int]) -> Iterator[tuple[int, Cause]]:
     writers = {node: troubles.writers(node)[0] for node in nodes}
     latest = {run.lane: run for run in troubles.scene.records.latest({it.lane for it in writers.values()}, 1)}
-    halts = _halts(troubles.scene, writers.values())
+    halts = _halts(troubles.scene, [latest.get(run.lane, run) for run in writers.values()])
     for node, run in writers.items():
         last, name = latest.get(run.lane, run), label(troubles.scene, node)
         if last.state == "RUNNING":
@@ -104,7 +104,7 @@ def _idle(troubles: Troubles, nodes: Sequence[int]) -> Iterator[tuple[int, Cause
                 "running",
                 f"{_job(run)} has been running since {when(last.started)}, to write {name}",
             )
-        elif (halt := halts.get(run.id)) and halt.time > last.time:
+        elif (halt := halts.get(last.id)) and halt.time > last.time:
             said = f"{halt.job} failed at {when(halt.time)}, and {_job(run)} has not run to write {name}"
             yield node, Cause("failed_run", halt.job, said, node, halt.id)
             continue
@@ -116,7 +116,7 @@ def _idle(troubles: Troubles, nodes: Sequence[int]) -> Iterator[tuple[int, Cause
 
 
 def _halts(scene: Scene, runs: Collection[Attempt]) -> dict[str, Attempt]:
-    """For each run whose DAG has failed since, the task that did: a sensor, say, which is on no edge."""
+    """For each run whose DAG has failed in another run, the task that did: a sensor, say, on no edge."""
     scene.load_lines(runs)
     failed = scene.records.last_failed({each.lane for run in runs for each in scene.line(run)})
     tries = sorted(
@@ -126,7 +126,8 @@ def _halts(scene: Scene, runs: Collection[Attempt]) -> dict[str, Attempt]:
     tasks = {each.parent: each for each in last_tries if each.state in FAILED}
     found = {}
     for run in runs:
-        if parent := next((failed[each.lane] for each in scene.line(run) if each.lane in failed), None):
+        others = (it for each in scene.line(run) if (it := failed.get(each.lane)) and it.id != each.id)
+        if parent := next(others, None):
             found[run.id] = tasks.get(parent.id, parent)
     return found
 
