@@ -182,6 +182,8 @@ def test_a_copy_that_was_made_before_the_rebuild_still_has_the_tag(estate):
     flow(estate, ("stage.people", {"x": "email"}), ("ml.old", {"x": "x"}))
     clean = table("shop.stage.people", lineage={"x": "shop.raw.customers.id"}, operation="OVERWRITE")
     estate.run("mend", CUSTOMERS, clean, 3, source="script/mend")
-    estate.run("new", "shop.stage.people", table("shop.ml.new", lineage={"x": "shop.stage.people.x"}), 4)
+    for name, operation in (("new", "OVERWRITE"), ("appended", None)):
+        made = table(f"shop.ml.{name}", lineage={"x": "shop.stage.people.x"}, operation=operation)
+        estate.run(name, "shop.stage.people", made, 4)
     estate.rule(RULE, EMAIL)
-    assert list(estate.found()) == ["shop.ml.old"]
+    assert list(estate.found()) == ["shop.ml.appended", "shop.ml.old"]

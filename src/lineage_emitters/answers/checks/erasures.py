@@ -54,9 +54,13 @@ class Erasures:
         read, above, frontier = dict[int, float](), {node}, {node}
         while frontier:
             links = self._scene.links.links(frontier, up=True)
+            writes = self._scene.recent(frontier, 1).items()
+            rebuilt = {(each, last.run.id) for each, (last, *_) in writes if last.replaces}
             for link in (link for each in frontier for link in links[each]):
-                # A view and a declared edge read at any time.
-                began = link.run.started if link.run and not link.is_view else float("-inf")
+                # A view and a declared edge read at any time, and an append keeps what earlier runs read.
+                began = float("-inf")
+                if link.run and not link.is_view and (link.target, link.run.id) in rebuilt:
+                    began = link.run.started
                 read[link.source] = min(began, read.get(link.source, began))
             above |= (frontier := read.keys() - above)
 
