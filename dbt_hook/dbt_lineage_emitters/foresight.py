@@ -112,8 +112,8 @@ class _Foresight:
         """As it last ran, since its code is not compiled or cannot be followed."""
         proposal, code = self._proposal, node.text("compiled_code")
         feeds = proposal.new.dataset(address).feeds
-        was_traced = job in feeds and not feeds[job].is_open
         feed = feeds.setdefault(job, Feed(is_open=True))
+        was_traced = not feed.is_open and any(given.edges for given in feed.inputs.values())
         for source in self._parents(node):
             feed.inputs.setdefault(source, Input(TABLE))
             proposal.new.dataset(source)

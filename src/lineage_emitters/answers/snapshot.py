@@ -53,14 +53,18 @@ def _is_wanted(run: Attempt, since: float | None, target: str | None) -> bool:
 
 
 def _standing(scene: Scene) -> Iterator[_Made]:
-    count = 0
-    for runs in scene.links.standing(browsing.tracks(scene.records)).values():
+    count, standing = 0, scene.links.standing(browsing.tracks(scene.records))
+    for runs in standing.values():
         for run, plan, _ in runs:
             for output in plan.outputs:
                 sources = plan.sources_of(output)
                 if (count := count + len(sources)) > MAX_LINKS:
                     raise Unanswerable(f"a snapshot holds at most {MAX_LINKS:,} edges between datasets")
                 yield _Made(scene.nodes.of(output.name), run, output.trace, sources)
+    for run, plan, _ in browsing.loaders(scene.records):
+        for output in () if standing.get(run.lane) else plan.outputs:
+            if output.is_sure and (output.rest or output.trace):  # Not plain DDL.
+                yield _Made(scene.nodes.of(output.name), run, output.trace, {})
     for edges in scene.nodes.declared.by_target.values():
         for source, target, trace in edges:
             yield _Made(scene.nodes.of(target), None, trace, {source: Basis.TRACED if trace else Basis.TABLE})

@@ -14,7 +14,7 @@ _ONE_NUMBER = ("oracle", "snowflake")  # They store an integer as a decimal.
 def stated(query: str, dialect: Dialect) -> dict[str, str]:
     """By name in lower case, where the only expression that is given that name is a cast."""
     try:
-        tree = dialect.parse(query)
+        tree = dialect.parse_fully(query)
     except (NotUnderstood, RecursionError):
         return {}
     named: dict[str, list[exp.Expr]] = {}

@@ -117,8 +117,10 @@ class Dialect:
         return Cursor(sql, self.name)
 
     def parse(self, statement: str) -> exp.Expr:
-        if tree := shortcut.parse(statement, _core(self.name)):
-            return tree
+        return shortcut.parse(statement, _core(self.name)) or self.parse_fully(statement)
+
+    def parse_fully(self, statement: str) -> exp.Expr:
+        """With what the shortcut leaves out because lineage has no use for it, such as a cast's type."""
         try:
             return self._parse_flat(statement)
         except RecursionError:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from lineage_emitters.events.told.event import Result, key_of_test
 from lineage_emitters.graph.model import Attempt, Use
+from lineage_emitters.graph.plans import Planned
 from lineage_emitters.store.database import Connection
 from lineage_emitters.store.index.merging import Merged
 from lineage_emitters.store.index.records import Records, plan_in
@@ -55,6 +56,14 @@ def latest_written(records: Records, count: int) -> list[int]:
 def tracks(records: Records) -> list[int]:
     """All that have ever read or written a name."""
     return [track for (track,) in records.db.execute("SELECT DISTINCT track FROM d_touches")]
+
+
+def loaders(records: Records) -> list[Planned]:
+    """Each lane's last run that wrote from no known source and gave no count, and so is on no track."""
+    query = """SELECT id, attempt, plan, max(time) FROM d_attempts
+        WHERE track IS NULL AND plan IS NOT NULL AND state = 'COMPLETE' AND time <= ? GROUP BY lane"""
+    rows = records.db.execute(query, (records.at,))
+    return [Planned(records.attempt(run, text), plan_in(plan), False) for run, text, plan, _ in rows]
 
 
 def children(records: Records, run: Attempt) -> list[Attempt]:
