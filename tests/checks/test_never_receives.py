@@ -187,3 +187,10 @@ def test_a_copy_that_was_made_before_the_rebuild_still_has_the_tag(estate):
         estate.run(name, "shop.stage.people", made, 4)
     estate.rule(RULE, EMAIL)
     assert list(estate.found()) == ["shop.ml.appended", "shop.ml.old"]
+
+
+def test_text_that_fits_a_column_and_a_dataset_tags_both(estate):
+    estate.run("count", (), table("mart.daily", "customers", rows=1))
+    estate.run("copy", "raw.customers", table("ml.people", lineage={"mail": "raw.customers.email"}))
+    estate.rule('dataset = "ml.*"\nnever_receives = ["pii"]', 'pii = "*.customers"')
+    assert list(estate.found()) == ["ml.people"]

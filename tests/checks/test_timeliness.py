@@ -90,6 +90,16 @@ def test_ddl_and_a_partial_write_freshen_nothing(estate, write, state):
     assert list(estate.found(at=6)) == ["c"]
 
 
+@pytest.mark.parametrize(
+    ("source", "rows", "stale"), [("script/make", None, ["c"]), ("script/make", 0, []), (None, None, [])]
+)
+def test_a_create_freshens_unless_it_is_known_to_be_plain_ddl(estate, source, rows, stale):
+    chain(estate, 1)
+    estate.run("make", (), table("c", "x", operation="CREATE", rows=rows), 5, source=source)
+    estate.rule(FRESH)
+    assert list(estate.found(at=6)) == stale
+
+
 def test_a_task_that_touches_no_dataset_is_to_blame_for_halting_its_dag(estate):
     estate.run("dag.make_c", (), table("c", rows=1), 1, parent=estate.run("dag", at=1.1))
     halted = estate.run("dag", at=5.1, state="FAIL")

@@ -46,7 +46,8 @@ class Tags:
                 for tag in tags.names_of(key, value):
                     self._add(tag, scene.nodes.of(name), column or None)
         for tagged in scene.setting.declarations.tags:
-            found = next(filter(None, (self._columns(*each) for each in _readings(tagged))), [])
+            *likelier, last = _readings(tagged)
+            found = next(filter(None, (self._columns(*each) for each in likelier)), []) + self._columns(*last)
             for place in found:
                 self._add(tagged.tag, *place)
             self.unmatched += [tagged] * (not found)

@@ -50,7 +50,7 @@ class Warden:
             # An error holds back only the end of what it may hide: one that is held back is not raised again.
             changed = [
                 each
-                for each in violation_alerts.news({**report, "errors": []}, channel.told_violations())
+                for each in violation_alerts.news(report, channel.told_violations())
                 if each.type != RESOLVED or not may_hide(*(each.finding[key] for key in _NAMING))
             ]
             for at, each in enumerate(changed[:MAX_WALKS]):

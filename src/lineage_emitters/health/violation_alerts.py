@@ -39,8 +39,7 @@ def news(report: Json, alerted: Mapping[str, str]) -> list[News]:
     ]
     for key in sorted(alerted.keys() - wrong.keys()):
         was = json.loads(alerted[key])
-        is_hidden = was["rule"] == "never_receives" and report["errors"]
-        if not is_hidden and (was["rule"], was["address"]) not in unsure:
+        if (was["rule"], was["address"]) not in unsure:
             found.append(News(key, RESOLVED, was))
     return found
 

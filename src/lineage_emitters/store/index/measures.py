@@ -9,6 +9,7 @@ from typing import NamedTuple
 from lineage_emitters.events.quick_json import loads
 from lineage_emitters.graph.drift import Point
 from lineage_emitters.graph.model import FAILED, Attempt
+from lineage_emitters.graph.plans import Fed, Plan
 from lineage_emitters.store.index.records import Records
 from lineage_emitters.store.index.schema import WRITE
 
@@ -20,10 +21,15 @@ _TAGS = """SELECT name, value, NOT EXISTS (
             AND a.lane = (SELECT lane FROM d_attempts WHERE id = d.run))
     FROM d_about d INDEXED BY d_about_tags WHERE field = 'tags' AND first <= :at
     ORDER BY min(last, :at), first, value"""
+# A CREATE with no count, lineage or source, which its plan does not take to be filled.
+_BARE = f"""u.rows IS NULL AND json_extract(u.rest, '$[1]') IS 'CREATE' AND EXISTS (
+        SELECT 1 FROM d_attempts a, json_each(a.plan, '$[{Plan._fields.index("outputs")}]') o
+        WHERE a.id = u.run AND json_extract(o.value, '$[0]') = u.name AND json_array_length(u.rest) = 2
+        AND json_extract(o.value, '$[{Fed._fields.index("rest")}]') = 0)"""
 # A write that brings data: neither plain DDL, nor what is left of a run that failed.
 _DELIVERY = f"""u.side = {WRITE} AND u.written AND u.time <= :at
     AND (u.rows OR coalesce(json_extract(u.rest, '$[1]'), '') NOT IN ('DROP', 'ALTER', 'RENAME')
-        AND NOT (u.rows IS NULL AND json_extract(u.rest, '$[1]') IS 'TRUNCATE'))
+        AND NOT (u.rows IS NULL AND json_extract(u.rest, '$[1]') IS 'TRUNCATE') AND NOT ({_BARE}))
     AND (SELECT state FROM d_attempts WHERE id = u.run) NOT IN {FAILED}"""
 _DELIVERIES = f"""SELECT n.value, (
         SELECT time FROM d_uses u WHERE u.name = n.value AND u.time <= :since AND {_DELIVERY}
