@@ -9,7 +9,7 @@ SPARKS := spark spark-4.1 spark-3.5
 SHIM := spark_listener/jvm-shim
 JAR := spark_listener/lineage_emitters_spark/shim.jar
 
-.PHONY: demo test unit lint matrix matrix-airflow matrix-spark matrix-cloud kafka bench jar check-jar built-jar clean java postgres redis viewers
+.PHONY: demo test unit lint matrix matrix-airflow matrix-spark matrix-cloud matrix-backends kafka bench jar check-jar built-jar clean java postgres redis viewers
 .PRECIOUS: $(VENVS)/%/ready
 
 demo: java $(HOSTS)
@@ -31,7 +31,7 @@ lint: $(VENVS)/dev/ready
 
 # The oldest hosts, the lowest versions of our own dependencies, clusters and Kafka.
 matrix: java postgres viewers $(addprefix $(VENVS)/,$(addsuffix /ready,dev airflow spark dbt lowest dbt-1.8 dbt-duckdb-1 bench-dbt))
-	$(MAKE) kafka matrix-airflow matrix-spark matrix-cloud
+	$(MAKE) kafka matrix-backends matrix-airflow matrix-spark matrix-cloud
 	$(VENVS)/lowest/bin/pytest --ignore tests/hosts --ignore tests/matrix
 	$(DEV)/pytest tests/matrix/test_dbt_*.py
 	DBT_VENV=dbt-1.8 $(DEV)/pytest tests/hosts/test_dbt*.py
@@ -54,7 +54,11 @@ matrix-cloud: java postgres $(addprefix $(VENVS)/,$(addsuffix /ready,dev airflow
 kafka: $(VENVS)/dev/ready $(VENVS)/kafka/jars
 	$(DEV)/pytest tests/matrix/test_kafka_broker.py
 
-$(VENVS)/kafka/jars: environments/kafka.xml
+# The demo's events, in a real Marquez, and through Kafka in a real Data.Rentgen.
+matrix-backends: java postgres $(HOSTS) $(addprefix $(VENVS)/,dev/ready rentgen/ready kafka/jars marquez/jars)
+	$(DEV)/pytest tests/matrix/test_backends.py
+
+$(VENVS)/%/jars: environments/%.xml
 	@scripts/need.sh jdk maven
 	rm -rf $@
 	mvn --batch-mode --quiet --file $< dependency:copy-dependencies "-DoutputDirectory=$(CURDIR)/$@"

@@ -1,15 +1,15 @@
 """What a snapshot holds, and how its file is read."""
 
 import random
-from pathlib import Path
 
 import pytest
 
 from lineage_emitters.graph.snapshots import names, text
 from lineage_emitters.graph.snapshots.model import Dataset, Edge, Feed, Input, Job, Scope, Snapshot
+from support import ROOT
 from support.estate import table
 
-FORMAT_1 = Path(__file__).with_name("format_1.snapshot").read_text()
+FORMAT_1 = (ROOT / "tests" / "compat" / "1.snapshot").read_text()
 SHOP = """\
 lineage-emitters snapshot format 1
 

@@ -7,7 +7,6 @@ import sys
 import time
 import zipfile
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 
@@ -18,6 +17,7 @@ from lineage_emitters_spark.queries import time_of
 from lineage_emitters_spark.replay import replay
 from lineage_emitters_spark.reporter import Reporter
 from lineage_emitters_spark.spool import Position, Spool
+from support import ROOT
 from support import events as ev
 
 NOW = 1_700_000_000_000
@@ -114,7 +114,7 @@ def test_facts_that_an_editor_has_saved_read_the_same(imported):
 
 
 def test_facts_of_format_1_are_still_read(machine, backend, tmp_path):
-    shutil.copy(Path(__file__).with_name("format_1.jsonl"), tmp_path / "lineage-emitters-1.jsonl")
+    shutil.copy(ROOT / "tests" / "compat" / "1.spark.jsonl", tmp_path / "lineage-emitters-1.jsonl")
     assert machine.cli("import", "spark", tmp_path).stdout == "spark/old: 3 runs imported\n"
     table = ev.output_of(backend.events, "old.write.default.b")
     assert (table["name"], ev.rows(table)) == ("/data/spark-warehouse/b", 2)

@@ -39,7 +39,7 @@ _COMMANDS = (
 )
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def new_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="lineage-emitters", description="OpenLineage events from Airflow, Spark and dbt."
     )
@@ -50,7 +50,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.configure(command)
         command.set_defaults(run=module.run)
-    options = parser.parse_args(arguments)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = new_parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Names hold letters that the locale may lack.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
