@@ -8,8 +8,9 @@ HOSTS := $(VENVS)/airflow/ready $(VENVS)/spark/ready $(VENVS)/dbt/ready
 SPARKS := spark spark-4.1 spark-3.5
 SHIM := spark_listener/jvm-shim
 JAR := spark_listener/lineage_emitters_spark/shim.jar
+MATRIX := kafka $(addprefix matrix-,lowest newest install airflow spark dbt cloud backends soak)
 
-.PHONY: demo test unit lint matrix matrix-airflow matrix-spark matrix-cloud matrix-backends kafka bench jar check-jar built-jar clean java postgres redis viewers
+.PHONY: demo test unit lint matrix $(MATRIX) bench jar check-jar built-jar clean java postgres redis viewers
 .PRECIOUS: $(VENVS)/%/ready
 
 demo: java $(HOSTS)
@@ -29,10 +30,25 @@ lint: $(VENVS)/dev/ready
 	$(DEV)/mypy
 	$(DEV)/lint-imports --no-cache
 
-# The oldest hosts, the lowest versions of our own dependencies, clusters and Kafka.
-matrix: java postgres viewers $(addprefix $(VENVS)/,$(addsuffix /ready,dev airflow spark dbt lowest dbt-1.8 dbt-duckdb-1 bench-dbt))
-	$(MAKE) kafka matrix-backends matrix-airflow matrix-spark matrix-cloud
+matrix: $(MATRIX)
+
+# The lowest versions of our own dependencies, on the oldest Python.
+matrix-lowest: postgres viewers $(VENVS)/lowest/ready
 	$(VENVS)/lowest/bin/pytest --ignore tests/hosts --ignore tests/matrix
+
+# `make test` of the last commit, on the newest Python.
+matrix-newest:
+	rm -rf build/newest
+	git clone --quiet . build/newest
+	python=$$(scripts/python.sh 3.13) && $(MAKE) -C build/newest test PYTHON="$$python"
+
+matrix-install: java $(VENVS)/dev/ready $(HOSTS)
+	$(DEV)/pytest tests/matrix/test_install.py
+
+matrix-soak: java postgres $(VENVS)/dev/ready $(HOSTS)
+	$(DEV)/pytest -s tests/matrix/test_soak.py
+
+matrix-dbt: postgres $(HOSTS) $(addprefix $(VENVS)/,$(addsuffix /ready,dev dbt-1.8 dbt-duckdb-1 bench-dbt))
 	$(DEV)/pytest tests/matrix/test_dbt_*.py
 	DBT_VENV=dbt-1.8 $(DEV)/pytest tests/hosts/test_dbt*.py
 	DBT_VENV=dbt-duckdb-1 $(DEV)/pytest tests/hosts/test_dbt*.py

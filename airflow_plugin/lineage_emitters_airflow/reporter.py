@@ -30,7 +30,7 @@ def reporting_settings() -> config.Settings | None:
     if settings.disabled:
         return None
     if not compat.IS_SUPPORTED:
-        warn("host", f"Airflow {compat.VERSION} is not supported, so no lineage is sent. It takes 2.11 or 3.")
+        warn("host", f"Airflow {compat.VERSION} is not supported, so no lineage is sent. Install 2.11 or 3.")
         return None
     if section.is_left_to_the_provider(settings):
         log.info("The OpenLineage provider is active. [openlineage] disabled = true hands over to us.")

@@ -28,8 +28,14 @@ class LineageEmitters(dbtPlugin):  # type: ignore[misc]
         if switch is False or str(switch).lower() in ("0", "false"):
             return
 
-        from lineage_emitters.guard import shielded
+        from dbt.version import __version__
 
+        from dbt_lineage_emitters.versions import refusal
+        from lineage_emitters.guard import shielded, warn
+
+        if reason := refusal(__version__):
+            warn("host", reason)
+            return
         with shielded("start the dbt hook"):
             from dbt_lineage_emitters import options
 

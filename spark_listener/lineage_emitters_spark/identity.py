@@ -18,6 +18,7 @@ from lineage_emitters.context.code import COMMIT_VARIABLE, Checkout, checkout_at
 from lineage_emitters.context.runs import FALLBACK_VARIABLE, find_parent, new_run_id
 from lineage_emitters.guard import warn
 from lineage_emitters.model import About, CodeVersion, Engine, Job, Principal, Run, Tag
+from lineage_emitters_spark import versions
 from lineage_emitters_spark.conf import OFFICIAL, OWN
 from lineage_emitters_spark.official_names import snake
 from lineage_emitters_spark.queries import Fact, time_of
@@ -28,6 +29,8 @@ _OWNERS = OFFICIAL + "job.owners."
 def application_run(hello: Fact, start: Fact, settings: Settings, *, is_live: bool) -> Run:
     """Only a process that the driver has started is on its machine, and sees its code as it ran."""
     conf, at = hello["conf"], time_of(start)
+    if reason := versions.refusal(hello["sparkVersion"]):
+        warn("host", reason)
     # spark-sql names itself after the machine's address.
     name = conf.get(OFFICIAL + "appName", "").strip() or re.sub(r"^(SparkSQL)::.*", r"\1", start["name"])
     namespace = conf.get(OWN + "namespace") or conf.get(OFFICIAL + "namespace") or settings.namespace

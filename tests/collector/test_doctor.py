@@ -69,3 +69,12 @@ def test_being_switched_off_is_a_problem_and_a_bad_setting_is_exit_2(doctor):
     assert doctor(OPENLINEAGE_DISABLED="true")[:2] == (1, ["OPENLINEAGE_DISABLED switches everything off"])
     code, wrong, _ = doctor(LINEAGE_EMITTERS_URL="localhost:5000")
     assert (code, "must be an http or https URL" in wrong[0]) == (2, True)
+
+
+def test_an_old_spark_or_a_missing_java_says_what_to_install(doctor, tmp_path, backend):
+    (tmp_path / "jars").mkdir()
+    (old := tmp_path / "jars" / "spark-core_2.12-3.4.4.jar").touch()
+    _, (wrong,), _ = doctor(LINEAGE_EMITTERS_URL=backend.url, SPARK_HOME=str(tmp_path), JAVA_HOME="")
+    assert wrong == "Spark 3.4.4 is not supported, so lineage may be incomplete. Install 3.5 or 4."
+    old.rename(old.with_name("spark-core_2.13-4.0.0-preview2.jar"))
+    assert doctor()[:2] == (1, ["there is no Java in the PATH. Install Java 17."])

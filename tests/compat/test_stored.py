@@ -1,7 +1,9 @@
 """What a released version stored opens whole. Spark's facts and snapshots are opened by their own tests."""
 
 import json
+import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ import requests
 from lineage_emitters.cli.main import main
 from lineage_emitters.transport.heartbeat import kept_beats
 from support import surface
+from support.collector import ago
 
 HERE = Path(__file__).parent
 OWN = dict.fromkeys(("OPENLINEAGE__TRANSPORT__TYPE", "OPENLINEAGE__TRANSPORT__URL"))
@@ -74,6 +77,11 @@ def test_the_collector_has_its_events_its_sources_and_its_beats(sample, collecto
 
 def test_no_key_leaves_the_json_of_a_command(tmp_path, monkeypatch, capsys):
     shutil.unpack_archive(HERE / "1.tar.gz", tmp_path)
+    shutil.rmtree(tmp_path / "home" / "store")
+    (journal,) = tmp_path.glob("home/journal/v1/*.jsonl")  # Reports are about the last weeks.
+    journal.write_text(journal.read_text().replace("2027-01-01T", f"{ago(days=2):%Y-%m-%dT}"))
+    for beat in tmp_path.glob("home/beats/v1/*"):
+        os.utime(beat, (time.time(), time.time()))
     monkeypatch.chdir(tmp_path)
     found = set()
     for command in ASKED:

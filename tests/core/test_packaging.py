@@ -5,28 +5,62 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from lineage_emitters.cli.main import main
-from support import ROOT
+from support import ROOT, hosts
+from support.installing import installed, uv
+
+PACKAGES = ("lineage_emitters", "lineage_emitters_airflow", "lineage_emitters_spark", "dbt_lineage_emitters")
 
 
-def test_the_wheel_holds_the_four_packages_the_jar_and_the_schemas(tmp_path):
-    subprocess.run([ROOT / ".venvs/uv/bin/uv", "build", "--quiet", "--out-dir", tmp_path, ROOT], check=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        names = set(wheel.namelist())
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """Built from the sdist."""
+    folder = tmp_path_factory.mktemp("dist")
+    uv("build", "--out-dir", folder, ROOT)
+    return next(folder.glob("*.whl"))
+
+
+def test_the_wheel_holds_the_four_packages_the_jar_the_page_and_the_schemas(wheel):
+    with zipfile.ZipFile(wheel) as packed:
+        names = set(packed.namelist())
     assert {
         "lineage_emitters/events/schemas/LineageEmittersGapsRunFacet.json",
-        "lineage_emitters/py.typed",
+        "lineage_emitters/collector/page/static/index.html",
+        *(f"{each}/py.typed" for each in PACKAGES),
         "lineage_emitters_airflow/plugin.py",
         "lineage_emitters_spark/shim.jar",
         "dbt_lineage_emitters/plugin.py",
     } <= names
 
 
+def test_with_no_extra_it_brings_no_host_and_says_what_a_feature_lacks(wheel, tmp_path, machine):
+    uv("venv", "--python", sys.executable, tmp_path / "bare")
+    uv("pip", "install", "--python", tmp_path / "bare", wheel)
+    heavy = {
+        "apache-airflow",
+        "dbt-core",
+        "pyspark",
+        "sqlalchemy",
+        "pydantic",
+        "fastapi",
+        "starlette",
+        "click",
+    }
+    assert heavy & installed(tmp_path / "bare").keys() == set()
+
+    kafka = {"type": "kafka", "topic": "lineage", "config": {"bootstrap.servers": "127.0.0.1:1"}}
+    env = {name: value for name, value in machine.env.items() if not name.startswith("OPENLINEAGE")}
+    env["OPENLINEAGE__TRANSPORT"] = json.dumps(kafka)
+    for command, extra in (("serve", "`server` extra"), ("doctor", "`kafka` extra")):
+        done = hosts.run([tmp_path / "bare" / "bin" / "lineage-emitters", command], tmp_path, env)
+        said = done.stdout + done.stderr
+        assert (done.returncode > 0, said.count(extra), "Traceback" in said) == (True, 1, False), said
+
+
 def test_importing_needs_no_host_and_loads_nothing_heavy():
-    packages = (
-        "lineage_emitters.cli.main, lineage_emitters_airflow, lineage_emitters_spark, dbt_lineage_emitters"
-    )
-    program = f"import sys, {packages}; print(*sys.modules)"
+    program = f"import sys, lineage_emitters.cli.main, {', '.join(PACKAGES)}; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout

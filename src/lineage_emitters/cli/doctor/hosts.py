@@ -13,11 +13,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from dbt_lineage_emitters import versions as dbt_versions
 from lineage_emitters.cli.doctor.machine import Check
 from lineage_emitters.config import parse_switch
 from lineage_emitters.health import dbt_files
 from lineage_emitters.redaction import redact
 from lineage_emitters_spark import arguments
+from lineage_emitters_spark import versions as spark_versions
 
 SECONDS = 60
 
@@ -38,7 +40,8 @@ from importlib.metadata import version
 found = {"version": version("dbt-core"), "plugin": False}
 if any(module.name == "dbt_lineage_emitters" for module in pkgutil.iter_modules()):
     import dbt_lineage_emitters
-    found["plugin"] = bool(dbt_lineage_emitters.plugins)
+    from dbt_lineage_emitters.versions import refusal
+    found["plugin"] = bool(refusal(found["version"]) or dbt_lineage_emitters.plugins)
 print(json.dumps(found))
 """
 
@@ -62,7 +65,7 @@ def _airflow(*, in_shadow: bool) -> Iterator[Check]:
         if not found["plugin"]:
             yield _not_installed(name, found)
         elif not found["supported"]:
-            yield Check(name, "problem", "it is not supported; the plugin takes Airflow 2.11 or 3")
+            yield Check(name, "problem", "it is not supported. Install Airflow 2.11 or 3.")
         elif found["official"] and in_shadow:
             yield Check(name, "ok", "it loads the plugin, which reports in the official provider's shadow")
         elif found["official"]:
@@ -77,7 +80,10 @@ def _airflow(*, in_shadow: bool) -> Iterator[Check]:
 def _dbt() -> Iterator[Check]:
     if found := _ask("dbt", "dbt.cli", _DBT):
         name = f"dbt {found['version']}"
-        yield Check(name, "ok", "it loads the hook") if found["plugin"] else _not_installed(name, found)
+        if refusal := dbt_versions.refusal(found["version"]):
+            yield Check(name, "problem", refusal)
+        else:
+            yield Check(name, "ok", "it loads the hook") if found["plugin"] else _not_installed(name, found)
         here = Path(os.environ.get("DBT_PROJECT_DIR") or Path.cwd())
         inside = next((up for up in here.parents if (up / "dbt_project.yml").is_file()), here)
         yield from map(_dbt_project, dbt_files.find_projects(inside))
@@ -102,11 +108,16 @@ def _dbt_project(project: dbt_files.Project) -> Check:
 
 
 def _spark() -> Iterator[Check]:
-    if not (
-        shutil.which("spark-submit") or os.environ.get("SPARK_HOME") or importlib.util.find_spec("pyspark")
-    ):
+    if not (homes := list(_spark_homes())):
         return
-    if not arguments.JAR.is_file():
+    core = next((jar for home in homes for jar in home.glob("jars/spark-core_*.jar")), None)
+    java = os.environ.get("JAVA_HOME")
+    if core and (refusal := spark_versions.refusal(core.stem.split("-", 2)[2])):
+        yield Check("Spark", "problem", refusal)
+    elif not shutil.which(f"{java}/bin/java" if java else "java"):
+        where = f"JAVA_HOME ({java})" if java else "the PATH"
+        yield Check("Spark", "problem", f"there is no Java in {where}. Install Java 17.")
+    elif not arguments.JAR.is_file():
         yield Check("Spark", "problem", f"{arguments.JAR} is missing. Install lineage-emitters again.")
     elif arguments.is_attached_by_default():
         yield Check("Spark", "ok", "spark-defaults.conf attaches the listener to every job")
@@ -114,6 +125,17 @@ def _spark() -> Iterator[Check]:
         yield Check(
             "Spark", "note", "only jobs started with `spark-submit $(lineage-emitters spark-args)` emit"
         )
+
+
+def _spark_homes() -> Iterator[Path]:
+    """Where its jars may be: in a distribution, or in pyspark."""
+    if given := os.environ.get("SPARK_HOME"):
+        yield Path(given)
+    if submit := shutil.which("spark-submit"):
+        yield (top := Path(submit).resolve().parent.parent)
+        yield from top.glob("lib/python*/site-packages/pyspark")
+    if (spec := importlib.util.find_spec("pyspark")) and spec.origin:
+        yield Path(spec.origin).parent
 
 
 def _not_installed(name: str, found: dict[str, Any]) -> Check:
