@@ -10,19 +10,23 @@ SHIM := spark_listener/jvm-shim
 JAR := spark_listener/lineage_emitters_spark/shim.jar
 MATRIX := kafka $(addprefix matrix-,lowest newest install airflow spark dbt cloud backends soak)
 
-.PHONY: demo test unit lint matrix $(MATRIX) bench jar check-jar built-jar clean java postgres redis viewers
+.PHONY: demo test unit hosts lint matrix $(MATRIX) bench jar check-jar built-jar clean java postgres redis viewers
 .PRECIOUS: $(VENVS)/%/ready
 
 demo: java $(HOSTS)
 	@$(VENVS)/airflow/bin/python examples/fraud/demo.py
 
+# Side by side, since the one mostly waits and the other mostly computes.
 test: java postgres viewers $(VENVS)/dev/ready $(VENVS)/duckdb-1/ready $(HOSTS) $(VENVS)/spark/connectors
-	$(VENVS)/duckdb-1/bin/pytest tests/capture
-	$(DEV)/pytest --ignore tests/matrix
+	@$(MAKE) --no-print-directory --jobs 2 --keep-going unit hosts
 
 # The tests that start no host.
-unit: viewers $(VENVS)/dev/ready
-	$(DEV)/pytest --ignore tests/hosts --ignore tests/matrix
+unit: postgres viewers $(VENVS)/dev/ready $(VENVS)/duckdb-1/ready
+	$(DEV)/pytest --quiet --ignore tests/hosts --ignore tests/matrix
+	$(VENVS)/duckdb-1/bin/pytest --quiet tests/capture
+
+hosts: java postgres $(VENVS)/dev/ready $(HOSTS) $(VENVS)/spark/connectors
+	$(DEV)/pytest --quiet tests/hosts
 
 lint: $(VENVS)/dev/ready
 	$(DEV)/ruff check .
