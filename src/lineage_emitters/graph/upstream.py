@@ -30,14 +30,20 @@ def inherited(
         for source in listed:
             targets.setdefault(source, []).append(node)
     found: dict[int, dict[object, Cause]] = {}
-    arriving = [(node, cause) for node, own in causes.items() for cause in own]
+    ranked = sorted((cause, node) for node, own in causes.items() for cause in own)
+    identities, arriving = [cause.identity for cause, _ in ranked], dict[int, list[int]]()
+    for rank, (_, node) in enumerate(ranked):
+        arriving.setdefault(node, []).append(rank)
     while arriving:
-        onward = list[tuple[int, Cause]]()
-        for node, cause in sorted(arriving):
-            known = found.setdefault(node, {})
-            if len(known) < MAX_CAUSES and cause.identity not in known:
-                known[cause.identity] = cause
-                onward += ((target, cause) for target in targets.get(node, ()))
+        onward: dict[int, list[int]] = {}
+        for node, ranks in arriving.items():
+            known, taken = found.setdefault(node, {}), []
+            for rank in sorted(ranks) if len(known) < MAX_CAUSES else ():
+                if len(known) < MAX_CAUSES and identities[rank] not in known:
+                    known[identities[rank]] = ranked[rank][0]
+                    taken.append(rank)
+            for target in targets.get(node, ()) if taken else ():
+                onward.setdefault(target, []).extend(taken)
         arriving = onward
     return {node: list(known.values()) for node, known in found.items()}
 

@@ -47,7 +47,7 @@ MIGRATIONS = (
     """,
 )
 
-DERIVED_VERSION = 5  # Also of the tables in `index`.
+DERIVED_VERSION = 6  # Also of the tables in `index`.
 DERIVED_PREFIX = "d_"
 DERIVED = """
     -- The runs of one source that `match` cannot tell apart.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lineage_emitters.events.quick_json import loads
 from lineage_emitters.graph.drift import Point
-from lineage_emitters.graph.model import FAILED, Attempt
+from lineage_emitters.graph.model import FAILED
 from lineage_emitters.graph.plans import Fed, Plan
 from lineage_emitters.store.index.records import Records
 from lineage_emitters.store.index.schema import WRITE
@@ -41,7 +41,6 @@ _UPDATED = """SELECT n.value, p.updated FROM json_each(:keys) n CROSS JOIN d_pro
     AND p.time <= :at AND p.updated IS NOT NULL AND p.time >= coalesce((
         SELECT time FROM d_profiles WHERE name = n.value AND time <= min(:since, :at) AND updated IS NOT NULL
         ORDER BY time DESC LIMIT 1), -1e18)"""
-_AT = Attempt._fields.index
 
 Asked = tuple[int, int, float]  # A name, a lane, and up to when.
 
@@ -83,15 +82,12 @@ def views(records: Records, names: Collection[int]) -> list[int]:
 
 def series(records: Records, asked: Iterable[Asked], count: int, *, of_time: bool) -> list[list[Point]]:
     """For each, its lane's last rows or seconds, by when each run began. Not a backfill's."""
-    started, backfill = (f"json_extract(a.attempt, '$[{_AT(each)}]')" for each in ("started", "backfill"))
-    figure = f"a.time - {started}" if of_time else "u.rows"
-    query = f"""SELECT (SELECT json_group_array(json_array(started, figure)) FROM (
-            SELECT {started} AS started, {figure} AS figure
-            FROM d_uses u CROSS JOIN d_attempts a ON a.id = u.run
-            WHERE u.name = json_extract(n.value, '$[0]') AND u.side = {WRITE} AND u.written
-                AND u.time <= json_extract(n.value, '$[2]') / 1e6 AND figure IS NOT NULL
-                AND a.lane = json_extract(n.value, '$[1]') AND a.state = 'COMPLETE' AND {backfill} IS NULL
-            ORDER BY u.time DESC LIMIT :count))
+    query = f"""SELECT (SELECT json_group_array(json_array(began, figure)) FROM (
+            SELECT began, {"time - began" if of_time else "rows"} AS figure FROM d_uses
+            WHERE name = json_extract(n.value, '$[0]') AND side = {WRITE} AND written
+                AND time <= json_extract(n.value, '$[2]') / 1e6 AND figure IS NOT NULL
+                AND writer = json_extract(n.value, '$[1]')
+            ORDER BY time DESC LIMIT :count))
         FROM json_each(:keys) n ORDER BY n.key"""
     keys = [(name, lane, math.ceil(until * 1e6) + 1) for name, lane, until in asked]
     return [list(map(tuple, loads(text))) for (text,) in records.rows(query, keys, count=count)]

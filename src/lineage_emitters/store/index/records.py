@@ -19,11 +19,10 @@ MAX_TURNS = 2_000  # Of a schema.
 _USE = "u.name, u.run, a.attempt, u.written, u.rows, u.schema, u.viewpoint, u.rest"
 _WINDOW = f"""FROM d_uses WHERE name = n.value AND side = :side AND time <= :at
     AND (written OR side != {WRITE}) ORDER BY time DESC, run DESC LIMIT :count"""
-_RECENT = f"""SELECT {_USE} FROM json_each(:keys) n
+_RECENT = f"""SELECT {_USE.replace("a.attempt", "NULL")} FROM json_each(:keys) n
     CROSS JOIN d_uses u ON u.name = n.value AND u.side = :side AND u.time <= :at
         AND (u.written OR u.side != {WRITE})
-        AND u.time >= coalesce((SELECT time {_WINDOW.replace(":count", "1 OFFSET :count - 1")}), -1e18)
-    CROSS JOIN d_attempts a ON a.id = u.run"""
+        AND u.time >= coalesce((SELECT time {_WINDOW.replace(":count", "1 OFFSET :count - 1")}), -1e18)"""
 _UNDER_WAY = f"""SELECT {_USE} FROM json_each(:keys) n
     CROSS JOIN d_uses u INDEXED BY d_uses_early ON u.name = n.value AND u.time > :at AND u.early <= :at
     CROSS JOIN d_attempts a ON a.id = u.run"""
@@ -75,6 +74,7 @@ class Records:
         self._attempts: dict[str, Attempt] = {}
         self._absent: set[str] = set()
         self._values: dict[int, Any] = {}
+        self._recent: dict[tuple[int, int], dict[int, list[Use]]] = {}
 
     def rows(self, query: str, keys: Iterable[object], **more: object) -> list[Any]:
         listed = list(keys)
@@ -96,6 +96,9 @@ class Records:
         query = "SELECT value, attempt FROM json_each(:keys) CROSS JOIN d_attempts a ON a.id = value"
         for row in self.rows(query, sorted(missing)):
             self.attempt(*row)
+        for each in (it for it in missing if "\0" in it):  # SQLite's JSON ends a text there.
+            for row in self.db.execute("SELECT id, attempt FROM d_attempts WHERE id = ?", (each,)):
+                self.attempt(*row)
         self._absent |= {each for each in missing if each not in self._attempts}
         return self._attempts
 
@@ -140,12 +143,16 @@ class Records:
 
     def recent(self, names: Collection[int], count: int, side: int = WRITE) -> dict[int, list[Use]]:
         """Each name's last uses, the newest first. Of writes, only those that are known to have happened."""
-        found: dict[int, list[Use]] = {}
-        for row in reversed(self.rows(_RECENT, names, side=side, count=count)):
-            found.setdefault(row[0], []).append(self.use(row))
-        for row in self.rows(_UNDER_WAY, names) if self.is_past and side == WRITE else ():
-            found.setdefault(row[0], []).insert(0, self.use(row)._replace(rows=None, size=None))
-        return found
+        known = self._recent.setdefault((count, side), {})
+        new: dict[int, list[Use]] = {name: [] for name in names if name not in known}
+        rows = self.rows(_RECENT, new, side=side, count=count)
+        self.attempts([row[1] for row in rows])  # A walk has read most of them.
+        for row in reversed(rows):
+            new[row[0]].append(self.use(row))
+        for row in self.rows(_UNDER_WAY, new) if self.is_past and side == WRITE else ():
+            new[row[0]].insert(0, self.use(row)._replace(rows=None, size=None))
+        known |= new
+        return {name: known[name].copy() for name in names if known[name]}
 
     def uses(self, names: Collection[int], where: str, count: int, **more: object) -> list[Use]:
         """`where` is a condition on `u`. The newest first."""

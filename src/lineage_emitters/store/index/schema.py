@@ -52,6 +52,7 @@ TABLES = f"""
         likeness INTEGER,  -- The same for writes that differ only as they should: in time, rows and dates.
         early REAL,  -- When it was first known to be written, if that was before the run's last event.
         rest TEXT,
+        writer INTEGER, began REAL,  -- The lane and start of a run that completed, and was no backfill.
         PRIMARY KEY (name, side, time, run)
     ) WITHOUT ROWID;
     -- Where a use has ever had a schema. Elsewhere, a search for the last one would read the whole history.

@@ -64,7 +64,7 @@ def take(db: Connection, told: Told, digest: bytes) -> None:
         db.executemany("INSERT OR IGNORE INTO d_touches VALUES (?, ?, ?)", touches)
     if run.inputs or run.outputs:
         db.executemany(
-            "INSERT INTO d_uses VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", _uses(run, written, plan)
+            "INSERT INTO d_uses VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", _uses(run, written, plan)
         )
     for name, slots in run.outputs.items():
         if "previous" in slots and written[name] and not attempt.is_static:
@@ -142,18 +142,10 @@ def _uses(
     for name, slots in run.inputs.items():
         schema, rest = slots.get("schema"), _trimmed([slots.get("size")])
         yield (
-            name,
-            READ,
-            attempt.time,
-            attempt.id,
-            0,
-            slots.get("rows"),
-            schema,
-            attempt.lane,
-            schema,
-            None,
-            rest,
+            *(name, READ, attempt.time, attempt.id, 0),
+            *(slots.get("rows"), schema, attempt.lane, schema, None, rest, None, None),
         )
+    is_usual = attempt.state == "COMPLETE" and attempt.backfill is None
     engine = key_of((attempt.source or "").partition("/")[0])
     logic = attempt.sql[1:] if attempt.sql else attempt.commit
     habits = (
@@ -178,6 +170,7 @@ def _uses(
                 sure if sure < attempt.time else None,
                 _trimmed([*more, trace, slots.get("is_view"), sources or None]),
             ),
+            *((attempt.lane, attempt.started) if is_usual else (None, None)),
         )
 
 
