@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 
 import attrs
 
-from lineage_emitters.model import GapKind, Lineage, Run, State
+from lineage_emitters.guard import shielded
+from lineage_emitters.model import Gap, GapKind, Lineage, Run, State
 from lineage_emitters_spark import commands, effects, jobs, official_names, outcomes
 from lineage_emitters_spark.conf import progress_every
 from lineage_emitters_spark.datasets import Tables
@@ -41,7 +42,7 @@ class Application:
         self._stream_errors: dict[str, str] = {}
         self._said: dict[str, Fact] = {}  # The facts of which there is one.
         self._last_error: str | None = None
-        self._latest = 0
+        self._latest: datetime | None = None
         self._handlers: dict[str, Callable[[Fact], object]] = {
             "applicationStart": self._started,
             "queryStart": self._query_started,
@@ -59,7 +60,8 @@ class Application:
 
     def take(self, fact: Fact) -> None:
         kind = fact["fact"]
-        self._latest = max(self._latest, fact.get("time", 0))
+        if "time" in fact:
+            self._latest = max(self._latest or time_of(fact), time_of(fact))
         if kind in ("hello", "applicationStart", "applicationEnd", "ending"):
             self._said[kind] = fact
         elif kind not in self._handlers:
@@ -68,7 +70,7 @@ class Application:
             )
         if fact.get("missed"):
             self.ledger.gap(GapKind.INTERNAL_ERROR, _MISSED)
-        if kind in self._handlers and (self.run or kind == "applicationStart") and not self.is_over:
+        if kind in self._handlers and bool(self.run) != (kind == "applicationStart") and not self.is_over:
             self._handlers[kind](fact)
 
     def open_facts(self) -> list[Fact]:
@@ -92,8 +94,21 @@ class Application:
         if self.run is None or self.is_over:
             return
         self.is_over = True
-        ending, outcome = self._said.get("ending", {}), self._outcome()
-        at = time_of({"time": self._latest}) if ending or not self._is_live else None
+        at = self._latest if "ending" in self._said or not self._is_live else None
+        outcome = Outcome(State.COMPLETE, is_certain=False)
+        with shielded("end a Spark application", self.ledger.gaps):
+            outcome = self._outcome()
+            self._end_children(outcome, at)
+        lost = Lineage(gaps=(Gap(GapKind.UNKNOWN_OUTCOME, "its end could not be followed"),))
+        for run in [each for each in self._reporter.open.values() if each.id != self.run.id]:
+            self._reporter.finish(run, Outcome(State.ABORT), lost, at)
+        if not outcome.is_certain:
+            self.ledger.gap(
+                GapKind.UNKNOWN_OUTCOME, "the job's exit code cannot be seen, so it may have failed"
+            )
+        self._reporter.finish(self.run, outcome, self.ledger.lineage(), at)
+
+    def _end_children(self, outcome: Outcome, at: datetime | None) -> None:
         cut_short = outcome if outcome.failure else Outcome(State.ABORT)
         is_signalled = outcome.state is State.ABORT
         for query in self._interrupted:
@@ -106,11 +121,6 @@ class Application:
         for key, stream in self._streams.items():
             error = None if is_signalled else self._stream_errors.get(key)
             stream.end(outcomes.of_query(error) if error else cut_short, at)
-        if not outcome.is_certain:
-            self.ledger.gap(
-                GapKind.UNKNOWN_OUTCOME, "the job's exit code cannot be seen, so it may have failed"
-            )
-        self._reporter.finish(self.run, outcome, self.ledger.lineage(), at)
 
     def _outcome(self) -> Outcome:
         hello = self._said["hello"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator
+from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
 
 from lineage_emitters.flow import NOTHING, Flow
@@ -29,6 +30,7 @@ class Plan:
         cuts = (at for at, node in enumerate(nodes) if node["class"] == "TooLarge")
         self._cut = next(cuts, len(nodes))
         self.is_cut = self._cut < len(nodes)
+        _refuse_circles(nodes)
 
     def node(self, link: Link) -> Node:
         return self.nodes[min(link["node"], self._cut)]
@@ -61,3 +63,17 @@ class Plan:
                 work += reversed(waiting)
             elif work.pop()["node"] not in done:
                 yield link
+
+
+def _refuse_circles(nodes: list[Node]) -> None:
+    """Only a damaged file has one, and no walk over it would end."""
+    children = {
+        at: [each["node"] for each in node["children"] if isinstance(each, dict)]
+        for at, node in enumerate(nodes)
+        if node.get("children")
+    }
+    back = [child for at, listed in children.items() for child in listed if child <= at]
+    if back and min(back) < 0:
+        raise ValueError("a plan links to no node")
+    if back:
+        TopologicalSorter(children).prepare()

@@ -50,13 +50,17 @@ _PATTERNS = [
             rf"\1{MASK}",
         ),
         (rf"(--[\w-]{{0,32}}(?:{_WORDS})[ \t]+)[^\s'\"-]\S*", rf"\1{MASK}"),
-        # PASSWORD 'x', SET s3_secret_access_key = 'x', "password": "x"
+        # {'password': 'x'}, {"password": "x"} and password="x", where a backslash always escapes.
+        (rf"((?:{_WORDS})['\"]\s{{0,8}}:\s{{0,8}})'(?:\\.|[^'])*(?:'|\Z)", rf"\1'{MASK}'"),
+        (rf"((?:{_WORDS})(?:['\"]\s{{0,8}}:\s{{0,8}}|=))\"(?:\\.|[^\"])*(?:\"|\Z)", rf'\1"{MASK}"'),
+        # The same, in JSON that is itself in a JSON string.
+        (rf'((?:{_WORDS})\\": ?\\")(?:\\\\\\.|\\[^"]|[^\\])*', rf"\1{MASK}"),
+        # PASSWORD 'x', SET s3_secret_access_key = 'x'
         (
             rf"((?:{_WORDS}|authorization)(?:['\"]?\s*(?:=>|:=|=|:)\s*|\s+(?:to\s+)?))"
             rf"[en]?{_STRING}",
             rf"\1'{MASK}'",
         ),
-        (rf"((?:{_WORDS})(?:\"\s{{0,8}}:\s{{0,8}}|=))\"[^\"]*\"", rf'\1"{MASK}"'),
         (r"(\b(?:bearer|authorization:\s*(?:basic|token))\s+)[\w.~+/=-]{8,}", rf"\1{MASK}"),
     ]
 ]

@@ -100,6 +100,18 @@ def test_a_plan_of_any_depth_is_traced(imported):
     assert ev.edges(ev.output_of(events, "app.write.data/out")) == {"a": {"in.a IDENTITY"}}
 
 
+def test_a_plan_that_runs_in_a_circle_is_a_gap(imported):
+    circle = {"class": "Filter", "children": [{"node": 1}]}
+    assert "internal_error" in ev.gap_kinds(ev.end_of(imported([*OPENING, *write(1, circle), ENDING]), "app"))
+
+
+def test_a_run_whose_end_is_damaged_is_ended_with_its_application(imported):
+    start, end = write(1, LEAF)
+    events = imported([*OPENING, start, OPENING[1], {**end, "error": 7}, {**ENDING, "evidence": 7}])
+    assert ev.states(events, "app.write.data/out") == ["START", "ABORT"]
+    assert ev.gap_kinds(ev.end_of(events, "app")) == {"internal_error", "unknown_outcome"}
+
+
 def test_facts_that_break_off_end_every_run_as_failed(imported):
     events = imported(text_of([*OPENING, write(1, LEAF)[0]]) + '{"fact": "queryE')
     assert [ev.end_of(events, job)["eventType"] for job in ("app", "app.write.data/out")] == ["FAIL", "FAIL"]
