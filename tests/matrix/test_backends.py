@@ -69,12 +69,24 @@ def datasets(sent):
 
 
 def edges(sent):
-    return {
-        (ev.short(output["name"]), column, source)
-        for _, output in sent.writes
-        for column, sources in ev.edges(output).items()
-        for source in sources
-    }
+    """A key's column is empty."""
+    found = set()
+    for _, output in sent.writes:
+        facet = output["facets"]["columnLineage"]
+        listed = {name: each["inputFields"] for name, each in facet["fields"].items()}
+        found |= {
+            (
+                output["name"],
+                column,
+                source["name"],
+                source["field"],
+                way["subtype"] + " masked" * way["masking"],
+            )
+            for column, sources in (listed | {"": facet.get("dataset", [])}).items()
+            for source in sources
+            for way in source["transformations"]
+        }
+    return found
 
 
 def test_the_demo_gives_them_something_to_get_wrong_and_neither_refuses_an_event(sent):
@@ -115,10 +127,7 @@ def test_rentgen_has_each_column_relation_with_its_type(sent):
         " JOIN dataset s ON s.id = source_dataset_id JOIN dataset t ON t.id = target_dataset_id"
         " JOIN dataset_column_relation USING (fingerprint)"
     )
-    assert edges(sent) == {
-        (ev.short(target), column or "*", f"{ev.short(source)}.{field} {WAYS[way]}")
-        for target, column, source, field, way in found
-    }
+    assert edges(sent) == {(*ends, WAYS[way]) for *ends, way in found}
 
 
 def test_marquez_has_each_run_with_its_end_and_its_rows(sent):
@@ -140,11 +149,11 @@ def test_marquez_has_each_dataset_and_each_edge_between_columns(sent):
     ]
     assert set(map(ev.identity, found)) == datasets(sent)
     assert {
-        (ev.short(dataset["name"]), column["name"], f"{ev.short(source['dataset'])}.{source['field']}")
+        (dataset["name"], column["name"], source["dataset"], source["field"])
         for dataset in found
         for column in dataset["columnLineage"] or ()
         for source in column["inputFields"]
-    } == {(name, column, source.split()[0]) for name, column, source in edges(sent) if column != "*"}
+    } == {each[:4] for each in edges(sent) if each[1]}
 
 
 def test_marquez_doubles_only_the_jobs_that_the_docs_name(sent):
