@@ -28,15 +28,17 @@ class LineageEmitters(dbtPlugin):  # type: ignore[misc]
         if switch is False or str(switch).lower() in ("0", "false"):
             return
 
-        from dbt.version import __version__
-
-        from dbt_lineage_emitters.versions import refusal
         from lineage_emitters.guard import shielded, warn
 
-        if reason := refusal(__version__):
-            warn("host", reason)
-            return
         with shielded("start the dbt hook"):
+            from dbt.version import __version__
+
+            from dbt_lineage_emitters.versions import refusal
+
+            if reason := refusal(__version__):
+                warn("host", reason)
+                return
+
             from dbt_lineage_emitters import options
 
             if KEY not in objects:  # `dbt retry` builds the plugins twice.
