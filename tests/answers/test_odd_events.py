@@ -10,6 +10,7 @@ from lineage_emitters.answers import Unanswerable
 from lineage_emitters.events.parsing import Invalid
 from lineage_emitters.events.reading import check
 from support.estate import NAMESPACE, Estate, hour, table
+from support.events import places
 
 ODD = [
     None,
@@ -74,13 +75,6 @@ def rich(estate, at):
         lineageEmitters_gaps={"gaps": [gap]}, lineageEmitters_principal={"user": "u", "host": "h"},
         lineageEmitters_stream={"replayed": [1]}, executionParameters={"parameters": [{"key": "k"}]},
     )  # fmt: skip
-
-
-def places(value):
-    for key, each in value.items() if isinstance(value, dict) else enumerate(value):
-        yield value, key
-        if isinstance(each, dict | list):
-            yield from places(each)
 
 
 @pytest.mark.parametrize("seed", range(8))

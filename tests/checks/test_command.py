@@ -8,6 +8,7 @@ import pytest
 from lineage_emitters import Blocked, config, gate
 from lineage_emitters.gating import Awaited, Gate
 from support.collector import ago, event
+from support.machine import NO_TRANSPORT
 
 SCRIPT = """
 import sys, duckdb, lineage_emitters
@@ -20,17 +21,16 @@ for step in sys.argv[1:]:
 USUAL = "SELECT range AS x FROM range(100)"
 PII = '[tags]\npii = ["users.email"]\n[[rules]]\ndataset = "features"\nnever_receives = ["pii"]\n'
 FRESH = '[[rules]]\ndataset = "/data/out"\nfresh_within = "1h"\n'
-LOCAL = dict.fromkeys(("OPENLINEAGE__TRANSPORT__TYPE", "OPENLINEAGE__TRANSPORT__URL"))
 
 
 def load(machine, *steps, **env):
-    done = machine.python("-c", SCRIPT, *steps, **{**LOCAL, **env})
+    done = machine.python("-c", SCRIPT, *steps, **{**NO_TRANSPORT, **env})
     assert done.returncode == 0, done.stderr
 
 
 def check(machine, rules, *arguments):
     (machine.folder / "lineage.toml").write_text(rules)
-    return machine.cli("check", *arguments, **LOCAL)
+    return machine.cli("check", *arguments, **NO_TRANSPORT)
 
 
 def test_exit_codes_and_both_forms(machine):

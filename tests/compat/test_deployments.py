@@ -13,11 +13,10 @@ import yaml
 from support import ROOT
 from support.backend import wait_until
 from support.collector import event
-from support.machine import emitter_program
+from support.machine import NO_TRANSPORT, emitter_program
 
 DEPLOY = ROOT / "examples" / "deploy"
 TOKEN = {"LINEAGE_EMITTERS_TOKEN": "only-for-this-test-0123456789"}
-OWN = dict.fromkeys(("OPENLINEAGE__TRANSPORT__TYPE", "OPENLINEAGE__TRANSPORT__URL"))
 
 
 def described(name):
@@ -38,7 +37,7 @@ def moved(name, machine, **more):
         Path(config).parent.mkdir(parents=True)
         Path(config).touch()
     here = [{"0.0.0.0": "127.0.0.1", "5000": "0"}.get(each, each) for each in arguments]
-    return ["-m", "lineage_emitters", *here], {**OWN, **env, **TOKEN, **more}
+    return ["-m", "lineage_emitters", *here], {**NO_TRANSPORT, **env, **TOKEN, **more}
 
 
 @pytest.mark.parametrize("name", ["lineage-collector.service", "collector.yaml"])
@@ -74,9 +73,6 @@ def test_a_backup_and_the_journal_restore_every_event(collector):
     def do(*command):
         subprocess.run(command, cwd=collector.folder, env=env, check=True, capture_output=True)
 
-    def stored():
-        return len(requests.get(f"{collector.url}/api/v1/export", timeout=30).json()["events"])
-
     collector.start()
     do(sys.executable, "-c", emitter_program("before"))
     do("bash", "-ec", backup)
@@ -84,6 +80,6 @@ def test_a_backup_and_the_journal_restore_every_event(collector):
     collector.kill()
     do("bash", "-ec", restore)
     collector.start()
-    assert stored() == 2
+    assert len(collector.exported()) == 2
     do("bash", "-ec", catch_up)
-    assert stored() == 4
+    assert len(collector.exported()) == 4

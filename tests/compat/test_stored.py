@@ -13,9 +13,9 @@ from lineage_emitters.cli.main import main
 from lineage_emitters.transport.heartbeat import kept_beats
 from support import surface
 from support.collector import ago
+from support.machine import NO_TRANSPORT
 
 HERE = Path(__file__).parent
-OWN = dict.fromkeys(("OPENLINEAGE__TRANSPORT__TYPE", "OPENLINEAGE__TRANSPORT__URL"))
 ASKED = (
     *("why totals", "impact orders", "history totals", "check", "status", "outbox", "outbox list"),
     *("report slo", "report cost", "report coverage", "report audit totals", "export all.jsonl"),
@@ -32,7 +32,7 @@ samples = pytest.mark.parametrize("sample", sorted(HERE.glob("*.tar.gz")), ids=l
 
 
 def ask(machine, command):
-    done = machine.cli(*command.split(), "--json", **OWN)
+    done = machine.cli(*command.split(), "--json", **NO_TRANSPORT)
     assert done.returncode in (0, 1), done.stderr
     return json.loads(done.stdout)
 
@@ -67,9 +67,8 @@ def test_the_journal_and_its_copy_each_answer_alone(sample, gone, machine):
 def test_the_collector_has_its_events_its_sources_and_its_beats(sample, collector):
     shutil.unpack_archive(sample, collector.folder)
     collector.start()
-    stored = requests.get(f"{collector.url}/api/v1/export", timeout=30).json()["events"]
     (journal,) = collector.folder.glob("home/journal/v1/*.jsonl")
-    assert list(map(json.loads, stored)) == list(map(json.loads, journal.read_text().splitlines()))
+    assert collector.exported() == list(map(json.loads, journal.read_text().splitlines()))
     assert {each["name"] for each in collector.status()["sources"]} >= {"dbt/shop", "airflow/shop"}
     answer = requests.get(f"{collector.url}/api/v1/impact?dataset=orders", timeout=30).json()
     assert [each["name"] for each in answer["datasets"]] == ["shop.mart.totals"]

@@ -21,6 +21,7 @@ from lineage_emitters.sql.script import trace
 from support import ROOT
 from support import events as ev
 from support.collector import event
+from support.events import places
 
 DIALECTS = (None, "postgres", "duckdb", "mysql", "snowflake", "bigquery", "spark", "tsql", "oracle")
 MARKS = [*"'\"`;()[]{}\\\n\r\t\0\ufeff\ud800é٣²$@?:,.-#%*= ", "--", "/*", "*/", "$$", "''", "9" * 30, "1e999"]
@@ -128,13 +129,6 @@ def test_a_damaged_line_of_events_takes_no_other_with_it(pick):
         assert names(data, Trickle) == names(data), data
         for form in (gzip.compress(data, mtime=0), b"[" + b",\n".join(lines) + b"]"):
             assert len(names(mangled(pick, form, marks))) <= len(lines) + 1
-
-
-def places(value):
-    for key, each in value.items() if isinstance(value, dict) else enumerate(value):
-        yield value, key
-        if isinstance(each, dict | list):
-            yield from places(each)
 
 
 def test_damaged_facts_of_spark_are_refused_or_give_whole_runs(pick, tmp_path, monkeypatch, problems):

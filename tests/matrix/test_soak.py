@@ -18,7 +18,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-import requests
 
 from support import ROOT
 from support import events as ev
@@ -54,15 +53,6 @@ def family(scheduler):
     """It and its workers, which outlive their tasks."""
     children = (each.read_text().split() for each in Path(f"/proc/{scheduler.pid}/task").glob("*/children"))
     return [scheduler.pid, *(int(pid) for listed in children for pid in listed)]
-
-
-def stored(server):
-    events, place = [], {}
-    while not place or place["after"] != place["last"]:
-        page = requests.get(f"{server.url}/api/v1/export", params=place, timeout=60).json()
-        events += map(json.loads, page["events"])
-        place = {"after": page["next"], "last": page["last"]}
-    return events
 
 
 def run_once(airflow):
@@ -118,7 +108,7 @@ def soak(tmp_path_factory):
 
         # Nobody flushes: the scheduler must send what waits.
         wait_until(lambda: not any(each["waiting"] for each in outboxes()), seconds=180, pause=2)
-        arrived = [stored(each) for each in servers]
+        arrived = [each.exported() for each in servers]
         print(f"\n{len(samples)} DAG runs, {len(arrived[0])} events, kills: {dict(kills)}")
         print("MiB, threads and files after each:", [[round(it) for it in each] for each in samples])
         yield SimpleNamespace(

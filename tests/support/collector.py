@@ -71,6 +71,14 @@ class Collector:
     def status(self):
         return requests.get(f"{self.url}/api/v1/status", timeout=30).json()
 
+    def exported(self):
+        events, place = [], {}
+        while not place or place["after"] != place["last"]:
+            page = requests.get(f"{self.url}/api/v1/export", params=place, timeout=60).json()
+            events += map(json.loads, page["events"])
+            place = {"after": page["next"], "last": page["last"]}
+        return events
+
     def source(self, name):
         return next((each for each in self.status()["sources"] if each["name"] == name), None)
 

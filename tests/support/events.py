@@ -18,6 +18,14 @@ def keep(name, events):
         path.write_text("".join(json.dumps(event) + "\n" for event in events))
 
 
+def places(value):
+    """Each container in a JSON value, with each of its keys."""
+    for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+        yield value, key
+        if isinstance(each, dict | list):
+            yield from places(each)
+
+
 def of_job(events, job):
     return [event for event in events if event["job"]["name"] == job]
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 WRITER = str(Path(__file__).with_name("writer.py"))
 STATES = ["START", "RUNNING", "COMPLETE"]
+NO_TRANSPORT = dict.fromkeys(("OPENLINEAGE__TRANSPORT__TYPE", "OPENLINEAGE__TRANSPORT__URL"))
 
 
 class Machine:
