@@ -9,9 +9,9 @@ from lineage_emitters.answers.scene import Scene
 from lineage_emitters.config.matching import Scope
 from lineage_emitters.events.wire import Json
 from lineage_emitters.graph.model import Attempt, Basis, Gap, Link, Use
-from lineage_emitters.graph.schemas import some_of
 from lineage_emitters.graph.walks import MAX_NODES, Walk, overlap
 from lineage_emitters.health.verdicts import Kind, State, Verdict
+from lineage_emitters.phrases import some_of
 from lineage_emitters.store.database import recall
 from lineage_emitters.store.index.links import MAX_LINKS
 from lineage_emitters.store.pruning import PRUNED

@@ -11,6 +11,7 @@ from lineage_emitters.cli import asking, telling
 from lineage_emitters.cli.output import printable, styled
 from lineage_emitters.cli.telling import Json, Names
 from lineage_emitters.config.rules import CHECKS
+from lineage_emitters.phrases import counted
 from lineage_emitters.redaction import redact
 
 MAX_AFFECTED = 100
@@ -64,8 +65,8 @@ def _lines(answer: Json) -> Iterator[str]:
             yield f"      {printable(' '.join(each['message'].split()))}"
             yield from (f"      {printable(line)}" for line in _affected(each.get("affected")))
         yield from [""] * bool(findings)
-    found = _counted(len(violations), "violation") if violations or answer["errors"] else "No violations"
-    said = f"{found}, by {_counted(answer['rules'], 'rule')} on {_counted(answer['datasets'], 'dataset')}"
+    found = counted(len(violations), "violation") if violations or answer["errors"] else "No violations"
+    said = f"{found}, by {counted(answer['rules'], 'rule')} on {counted(answer['datasets'], 'dataset')}"
     said += f", as of {telling.when(answer['at'])} UTC" * bool(answer["at"])
     yield said + f"; {len(undecided):,} could not tell" * bool(undecided) + "."
 
@@ -76,7 +77,3 @@ def _affected(affected: Json | None) -> Iterator[str]:
         more = f" and {affected['count'] - len(shown):,} more" * (affected["count"] > len(shown))
         owners = f". Their owners: {', '.join(affected['owners'])}" * bool(affected["owners"])
         yield f"Downstream: {', '.join(shown)}{more}{owners}"
-
-
-def _counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"

@@ -11,6 +11,7 @@ from typing import Any
 from lineage_emitters import config, redaction
 from lineage_emitters.cli.errors import CommandError, stopping_on
 from lineage_emitters.cli.output import printable, styled
+from lineage_emitters.phrases import counted
 
 MAX_LISTED = 100  # Under each heading. `--json` has all.
 
@@ -43,9 +44,9 @@ def run(options: argparse.Namespace) -> int:
 def _lines(result: _Json) -> Iterator[str]:
     for side in "ab":
         totals = result[side]
-        counts = ", ".join(_counted(totals[f"{noun}s"], noun) for noun in ("event", "run", "dataset"))
+        counts = ", ".join(counted(totals[f"{noun}s"], noun) for noun in ("event", "run", "dataset"))
         if folded := totals["folded_runs"]:
-            counts += f"; {_counted(folded, 'run')} of single statements counted with their parents"
+            counts += f"; {counted(folded, 'run')} of single statements counted with their parents"
         yield printable(f"{side.upper()}: {totals['path']}: {counts}")
     for side in "ab":
         for kind, show in (("runs", _run), ("datasets", _dataset), ("edges", _edge)):
@@ -54,7 +55,7 @@ def _lines(result: _Json) -> Iterator[str]:
     outcomes = [f"{_run(each['a'])} in A, {_state(each['b'])} in B" for each in result["outcomes"]]
     yield from _section("Runs that ended differently", outcomes)
     verdict = "Both have the same runs, datasets and edges." if result["same"] else "They differ."
-    yield f"\n{_counted(result['matched_runs'], 'run')} matched. {verdict}"
+    yield f"\n{counted(result['matched_runs'], 'run')} matched. {verdict}"
 
 
 def _section(heading: str, lines: Sequence[str]) -> Iterator[str]:
@@ -63,10 +64,6 @@ def _section(heading: str, lines: Sequence[str]) -> Iterator[str]:
     yield from (f"  {printable(line)}" for line in lines[:MAX_LISTED])
     if len(lines) > MAX_LISTED:
         yield f"  and {len(lines) - MAX_LISTED:,} more, which --json lists"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _run(run: _Json) -> str:

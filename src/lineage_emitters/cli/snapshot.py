@@ -13,6 +13,7 @@ from lineage_emitters.cli import asking
 from lineage_emitters.cli.asking import Json
 from lineage_emitters.cli.errors import CommandError, checked_settings, stopping_on
 from lineage_emitters.cli.output import printable
+from lineage_emitters.phrases import counted, some_of
 
 if TYPE_CHECKING:
     from lineage_emitters.graph.snapshots.comparing import Proposal
@@ -111,12 +112,12 @@ def _write(path: Path | None, options: argparse.Namespace, roots: list[str]) -> 
         return 0
     is_changed, jobs = files.write(path, text.written(new)), new.jobs()
     if gone := sorted(job.name for job in before.jobs() - jobs) if before else []:
-        _note(f"no longer in it: {', '.join(gone[:8])}" + f" and {len(gone) - 8:,} more" * (len(gone) > 8))
+        _note(f"no longer in it: {some_of(gone)}")
     counts = {"datasets": len(new.datasets), "jobs": len(jobs)}
     if options.json:
         print(json.dumps({"file": str(path), "changed": is_changed, **counts, **found}))
     else:
-        held = ", ".join(f"{count:,} {name[: -1 if count == 1 else None]}" for name, count in counts.items())
+        held = f"{counted(len(new.datasets), 'dataset')}, {counted(len(jobs), 'job')}"
         print(printable(f"{files.shown(path)} is {'written' if is_changed else 'up to date'}: {held}."))
     return 0
 

@@ -8,6 +8,7 @@ from itertools import groupby
 
 from lineage_emitters.cli.asking import Json
 from lineage_emitters.cli.output import printable, styled
+from lineage_emitters.phrases import counted, some_of
 
 MAX_MARKDOWN = 60_000  # Bytes. A comment on GitHub holds 65,536.
 MAX_NAME = 200
@@ -36,10 +37,10 @@ def drift(answer: Json) -> Iterator[str]:
     if answer["other_target"]:
         yield _ELSEWHERE
     if unseen := [each["name"] for each in answer["unseen"]]:
-        yield printable(f"Not compared, since no run of them is known: {_some(unseen)}.")
+        yield printable(f"Not compared, since no run of them is known: {some_of(unseen, MAX_LISTED)}.")
     if found:
         cure = "If that is meant, write it anew with `lineage-emitters snapshot`."
-        yield f"What ran differs from {name} in {_count(len(found), 'line')}. {cure}"
+        yield f"What ran differs from {name} in {counted(len(found), 'line')}. {cure}"
     else:
         yield f"{name} matches {'the jobs that' if unseen else 'what'} ran."
 
@@ -60,7 +61,7 @@ def markdown(answer: Json) -> str:
         room, kept = left - 2_000 * (len(sections) - number), list[str]()
         for line in lines:
             if (size := len(line.encode()) + 1) > room:
-                kept.append(f"- ... and {_count(len(lines) - len(kept), 'more line')}, which `--json` has")
+                kept.append(f"- ... and {counted(len(lines) - len(kept), 'more line')}, which `--json` has")
                 break
             kept.append(line)
             room, left = room - size, left - size
@@ -97,15 +98,17 @@ def _faults(faults: Sequence[Json]) -> Iterator[str]:
     for dataset, listed in groupby(ordered, key=lambda each: each["dataset"]):
         own = list(listed)
         jobs = [] if dataset["consumer"] else sorted({each["job"] for each in own})
-        made = f", made by {_some(list(map(_code, jobs)))}" * bool(jobs)
-        owned = f", owned by {_some(list(map(_code, dataset['owners'])))}" * bool(dataset["owners"])
+        made = f", made by {some_of(list(map(_code, jobs)), MAX_LISTED)}" * bool(jobs)
+        owners = list(map(_code, dataset["owners"]))
+        owned = f", owned by {some_of(owners, MAX_LISTED)}" * bool(owners)
         yield f"- {_dataset(dataset)}{made}{owned}"
         for each in own:
             reason, columns = each["reason"].format(_spot(each["cause"])), list(map(_code, each["columns"]))
             if each["column"]:
                 yield f"  - {_spot(each)} {reason}"
             else:
-                yield f"  - It {reason}" + f". That affects every column: {_some(columns)}" * bool(columns)
+                every = f". That affects every column: {some_of(columns, MAX_LISTED)}" * bool(columns)
+                yield f"  - It {reason}{every}"
 
 
 def _column(column: Json) -> str:
@@ -131,7 +134,7 @@ def _gaps(answer: Json) -> Iterator[str]:
         yield f"- {_dataset(each['dataset'])}: {each['message']}"
     if unseen := [each["name"] for each in answer["unseen"]]:
         why = "not compiled" if answer["with"] == "dbt" else "not known to have run"
-        yield f"- Taken to be as the snapshot has them, since they are {why}: {_count(len(unseen), 'job')}"
+        yield f"- Taken to be as the snapshot has them, since they are {why}: {counted(len(unseen), 'job')}"
 
 
 def _dataset(dataset: Json) -> str:
@@ -157,13 +160,3 @@ def _code(name: str, *, is_clipped: bool = False) -> str:
     fence = "`" * (1 + max(map(len, re.findall("`+", name)), default=0))
     padding = " " * (len(fence) > 1 or name != name.strip())
     return f"{fence}{padding}{name}{padding}{fence}"
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:MAX_LISTED]) + f" and {len(names) - MAX_LISTED:,} more" * (
-        len(names) > MAX_LISTED
-    )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

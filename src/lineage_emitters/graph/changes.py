@@ -11,6 +11,7 @@ from lineage_emitters.events.told.edge_text import unpacked
 from lineage_emitters.events.told.runs import undated
 from lineage_emitters.graph import partitions, schemas
 from lineage_emitters.graph.model import FAILED, Attempt, Trace, Use
+from lineage_emitters.phrases import some_of
 
 WINDOW = 20  # Writes that are looked back over.
 MIN_FACTOR = 1.5  # A jump in rows is at least this, up or down,
@@ -172,7 +173,7 @@ def _of_code(use: Use, earlier: Sequence[Use], texts: Texts) -> Iterator[Change]
         yield Change("code", "it ran with changes that were not committed", run)
     before = old.routines or {}
     if names := [name for name, digest in (run.routines or {}).items() if before.get(name, digest) != digest]:
-        yield Change("routine", f"the definition changed: {schemas.some_of(names)}", run)
+        yield Change("routine", f"the definition changed: {some_of(names)}", run)
     if use.sources != earlier[0].sources and not has_new_sql:
         yield from _of_sources(use, earlier, texts)
     if use.trace and earlier[0].trace and use.trace != earlier[0].trace and not has_new_sql:
@@ -191,7 +192,7 @@ def _of_sources(use: Use, earlier: Sequence[Use], texts: Texts) -> Iterator[Chan
         labels = old | new
         is_clear = len(set(labels.values())) == len(labels)
         said = " and ".join(
-            f"{verb} {schemas.some_of(sorted(labels[each] if is_clear else each for each in names))}"
+            f"{verb} {some_of(sorted(labels[each] if is_clear else each for each in names))}"
             for verb, names in parts.items()
             if names
         )
@@ -220,7 +221,7 @@ def _of_lineage(run: Attempt, before: Trace, after: Trace) -> Iterator[Change]:
     )
     kept = {target for _, target, _ in old} & {target for _, target, _ in new} | {""}
     if changed := sorted({target for _, target, _ in old ^ new} & kept):
-        named = schemas.some_of([each or "its rows" for each in changed])
+        named = some_of([each or "its rows" for each in changed])
         yield Change(
             "lineage", f"the sources of {named} changed", run, columns=None if "" in changed else changed
         )

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from lineage_emitters.graph.model import Schema
-
-MAX_NAMED = 8
+from lineage_emitters.phrases import MAX_NAMED, some_of
 
 
 class Difference(NamedTuple):
@@ -30,12 +29,6 @@ class Difference(NamedTuple):
         }
         hints = "".join(f"; {new} is possibly {old}, renamed" for old, new in self.alike[:MAX_NAMED])
         return "; ".join(f"{verb} {some_of(names)}" for verb, names in parts.items() if names) + hints
-
-
-def some_of(names: Collection[str]) -> str:
-    return ", ".join(list(names)[:MAX_NAMED]) + f" and {len(names) - MAX_NAMED:,} more" * (
-        len(names) > MAX_NAMED
-    )
 
 
 def difference(before: Schema, after: Schema, renames: Mapping[str, str]) -> Difference:

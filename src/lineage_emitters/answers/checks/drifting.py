@@ -13,6 +13,7 @@ from lineage_emitters.config.rules import Rule
 from lineage_emitters.graph import changes, drift, schemas
 from lineage_emitters.graph.drift import RECENT, WEEK, WEEKS, Drift, Point, Scale, TooShort
 from lineage_emitters.graph.model import Attempt, Use
+from lineage_emitters.phrases import some_of
 from lineage_emitters.store.index import measures
 from lineage_emitters.store.index.measures import Asked, Profiled
 from lineage_emitters.store.index.schema import READ
@@ -168,9 +169,9 @@ def _of_nulls(node: int, rule: Rule, history: Sequence[Profiled]) -> Iterator[Fi
         elif found:
             reasons.setdefault(found.reason, []).append(column)
     if drifted:
-        yield Finding("nulls", node, rule, schemas.some_of(drifted.values()), columns=list(drifted))
+        yield Finding("nulls", node, rule, some_of(drifted.values()), columns=list(drifted))
     for reason, columns in reasons.items():
-        yield Finding("nulls", node, rule, f"{schemas.some_of(columns)}: {reason}", is_decided=False)
+        yield Finding("nulls", node, rule, f"{some_of(columns)}: {reason}", is_decided=False)
 
 
 def _comparable(uses: Sequence[Use]) -> list[Use]:

@@ -12,7 +12,7 @@ from lineage_emitters.answers.scene import Scene
 from lineage_emitters.answers.selecting import Tags
 from lineage_emitters.config.rules import Rule
 from lineage_emitters.graph import tags
-from lineage_emitters.graph.schemas import some_of
+from lineage_emitters.phrases import some_of
 
 KEY = "never_receives"
 MAX_STEPS = 12  # In a message. Its `path` has all.

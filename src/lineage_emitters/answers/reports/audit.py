@@ -9,13 +9,13 @@ from functools import cache
 from lineage_emitters.answers import gaps
 from lineage_emitters.answers.describing import MAX_SQL_SHOWN, nodes_of, ref, run_of, time_text
 from lineage_emitters.answers.query import Query, Unanswerable, Unknown
-from lineage_emitters.answers.reports.scope import EVER, Scope, counted
+from lineage_emitters.answers.reports.scope import EVER, Scope
 from lineage_emitters.answers.scene import Scene
 from lineage_emitters.answers.selecting import Places, Tags
 from lineage_emitters.events.wire import Json
 from lineage_emitters.graph import tags
 from lineage_emitters.graph.model import Attempt, Gap, Use
-from lineage_emitters.graph.schemas import some_of
+from lineage_emitters.phrases import counted, some_of
 from lineage_emitters.store.index import accesses
 from lineage_emitters.store.index.accesses import ATTEMPT, Access, Names
 from lineage_emitters.store.index.links import MAX_LINKS, LinksSince

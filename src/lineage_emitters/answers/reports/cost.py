@@ -10,7 +10,7 @@ from lineage_emitters.answers import gaps
 from lineage_emitters.answers.describing import is_consumer, nodes_of
 from lineage_emitters.answers.impact import add_duties
 from lineage_emitters.answers.query import Query, Unanswerable
-from lineage_emitters.answers.reports.scope import Scope, counted
+from lineage_emitters.answers.reports.scope import Scope
 from lineage_emitters.answers.reports.usage import Usage
 from lineage_emitters.answers.scene import Scene
 from lineage_emitters.config.patterns import matches_whole
@@ -21,6 +21,7 @@ from lineage_emitters.graph import costs, work
 from lineage_emitters.graph.costs import COST, FIGURES, NOBODY, PER_FIGURE, SHARE, Figures
 from lineage_emitters.graph.model import Gap, Link
 from lineage_emitters.graph.shares import served
+from lineage_emitters.phrases import counted
 from lineage_emitters.store.index.links import MAX_LINKS, LinksSince
 
 IDLE_SECONDS = 35 * 86_400  # So long before the period, a job that only reads must have run to count.

@@ -82,10 +82,6 @@ class Scope:
         }
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def _meant(scene: Scene, text: str) -> set[int]:
     try:
         pattern = Pattern(text)

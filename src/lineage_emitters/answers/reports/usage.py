@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import cache
 
-from lineage_emitters.answers.reports.scope import Scope, counted
+from lineage_emitters.answers.reports.scope import Scope
 from lineage_emitters.graph.model import FAILED, Attempt, Gap
 from lineage_emitters.graph.work import BYTES, BYTES_BILLED, BYTES_READ, ROWS, SLOT_SECONDS, Job, Nodes, Run
+from lineage_emitters.phrases import counted
 from lineage_emitters.store.index import periods
 from lineage_emitters.store.index.schema import WRITE
 
