@@ -7,10 +7,9 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 
-import attrs
-
 from lineage_emitters import naming
-from lineage_emitters.model import ColumnEdge, DatasetId, Gap, Lineage
+from lineage_emitters.events.renaming import renamed
+from lineage_emitters.model import DatasetId, Lineage
 from lineage_emitters.redaction import MIN_SECRET_LENGTH
 
 
@@ -53,18 +52,4 @@ def conceal_files(lineage: Lineage, secrets: Sequence[str]) -> Lineage:
         is_table = dataset.namespace.startswith("duckdb:")
         return dataset if is_table else conceal(dataset, secrets, is_table=False)
 
-    def edges(listed: Iterable[ColumnEdge]) -> tuple[ColumnEdge, ...]:
-        return tuple(attrs.evolve(each, source=file(each.source)) for each in listed)
-
-    def gaps(listed: Iterable[Gap]) -> tuple[Gap, ...]:
-        return tuple(attrs.evolve(each, dataset=each.dataset and file(each.dataset)) for each in listed)
-
-    return attrs.evolve(
-        lineage,
-        reads=tuple(attrs.evolve(each, dataset=file(each.dataset)) for each in lineage.reads),
-        writes=tuple(
-            attrs.evolve(each, dataset=file(each.dataset), edges=edges(each.edges), gaps=gaps(each.gaps))
-            for each in lineage.writes
-        ),
-        gaps=gaps(lineage.gaps),
-    )
+    return renamed(lineage, file)

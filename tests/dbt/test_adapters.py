@@ -114,6 +114,17 @@ def test_a_secret_user_leaves_a_schema_that_is_named_after_them(monkeypatch):
     assert re.fullmatch(r"db\.secret-\w{12}_marts\.orders", write.dataset.name)
 
 
+def test_a_secret_folder_leaves_the_name_of_a_file_that_only_gives_rows(monkeypatch):
+    monkeypatch.setenv("DBT_ENV_SECRET_A", "s3://hidden-bucket")
+    sent = (
+        Sent("insert into db.shop.log select count(*) from read_parquet('s3://hidden-bucket/a.parquet')"),
+    )
+    found = lineage("duckdb", {"external_root": "s3://hidden-bucket"}, sent=sent)
+    (file,) = found.writes[0].row_sources
+    assert file in [each.dataset for each in found.reads]
+    assert "hidden-bucket" not in repr((found.reads, found.writes, found.gaps))
+
+
 def test_a_bare_name_in_a_hook_is_in_the_schema_that_the_adapter_connects_to():
     profile, sent = {"account": "a-b", "database": "db", "schema": "s"}, (Sent("insert into log select 1"),)
     assert lineage("snowflake", profile, sent=sent).writes[0].dataset.name == "DB.S.LOG"
