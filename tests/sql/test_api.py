@@ -87,10 +87,19 @@ def test_an_event_carries_the_slice_in_the_specs_subset_facet():
         ("oracle", "q'[a'b]'"),
         ("postgres", "$x$a'b$x$"),
         ("spark", "r'a\\'"),
+        ("spark", 'r"a\\"'),
+        ("clickhouse", "$x$a'b$x$"),
+        ("mysql", "0xC0FFEE"),
+        ("postgres", "0b1011"),
     ],
 )
-def test_each_engines_strings_are_masked(dialect, literal):
+def test_each_engines_literals_are_masked(dialect, literal):
     assert mask_literals(f"SELECT {literal}, c FROM t", dialect) == "SELECT ?, c FROM t"
+
+
+def test_an_amount_of_money_is_masked_and_a_parameter_is_not():
+    assert mask_literals("SELECT $1234.50, $action", "tsql") == "SELECT $?, $action"
+    assert mask_literals("SELECT $1", "postgres") == "SELECT $1"
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ FILE_READER = re.compile(
 )
 _BACKSLASH_ESCAPES = {"bigquery", "clickhouse", "hive", "mysql", "redshift", "snowflake", "spark"}
 DOUBLE_QUOTED_STRINGS = {"bigquery", "hive", "mysql", "spark"}
-_DOLLAR_STRINGS = {"duckdb", "generic", "postgres", "redshift", "snowflake", "spark", "trino"}
+_DOLLAR_STRINGS = {"clickhouse", "duckdb", "generic", "postgres", "redshift", "snowflake", "spark", "trino"}
 _NESTED_COMMENTS = {"clickhouse", "duckdb", "postgres", "spark", "tsql"}
 _LINE_COMMENTS = {
     "bigquery": "--|\\#",
@@ -60,7 +60,7 @@ def syntax(dialect: str | None) -> Syntax:
             rf"{each * 3}(?:[^{each}\\]+|\\.?|{each}(?!{each * 2}))*(?:{each * 3}|\Z)" for each in "'\""
         ]
     if family == "spark":
-        strings[:0] = [r"\b[rR]" + _delimited("'")]
+        strings[:0] = [r"\b[rR]" + _delimited(each) for each in "'\""]
     if family == "oracle":
         pairs = r"\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<fence>[^\s\[{(<]).*?(?P=fence)"
         strings[:0] = [rf"\b[nN]?[qQ]'(?:(?:{pairs})'|.*)"]
@@ -77,10 +77,12 @@ def syntax(dialect: str | None) -> Syntax:
 @cache
 def _lexer(dialect: str | None) -> re.Pattern[str]:
     comment, string, quoted = syntax(dialect)
-    sigils = "[#@]{0,2}" if traits_of(dialect).family in ("mysql", "redshift", "tsql") else ""
+    family = traits_of(dialect).family
+    sigils = "[#@]{0,2}" if family in ("mysql", "redshift", "tsql") else ""
+    dollar = r"\$(?!\d)" if family == "tsql" else r"\$"  # There `$12` is an amount of money.
     return re.compile(
-        rf"(?P<comment>{comment})|(?P<string>{string})|(?P<quoted>{quoted})|(?P<parameter>\?\d*|\$\w+)"
-        r"|(?P<number>\d[\d_]*(?:\.(?!\.)\d*)?(?:[eE][+-]?\d+)?)"
+        rf"(?P<comment>{comment})|(?P<string>{string})|(?P<quoted>{quoted})|(?P<parameter>\?\d*|{dollar}\w+)"
+        r"|(?P<number>0[xX][\da-fA-F_]+|0[bBoO][\d_]+|\d[\d_]*(?:\.(?!\.)\d*)?(?:[eE][+-]?\d+)?)"
         rf"|(?P<word>{sigils}\w[\w$]*)|(?P<mark>[^\s\ufeff])",
         re.DOTALL,
     )
