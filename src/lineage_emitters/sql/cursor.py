@@ -170,6 +170,11 @@ class Cursor:
             position = dot.end()
 
 
+def is_template(value: str) -> bool:
+    """Whether a quoted name or a string still holds a variable of Jinja, a shell or sqlcmd."""
+    return "{{" in value or "${" in value or "$(" in value
+
+
 def refuse_template(name: str) -> None:
-    if "{{" in name or "${" in name or "$(" in name:
+    if is_template(name):
         raise NotUnderstood("a name in it is left to a template", GapKind.DYNAMIC_SQL)

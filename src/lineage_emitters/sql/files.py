@@ -12,6 +12,7 @@ from lineage_emitters import flow, naming
 from lineage_emitters.model import DatasetId, GapKind, Schema
 from lineage_emitters.sql import functions
 from lineage_emitters.sql.catalog import Relation
+from lineage_emitters.sql.cursor import is_template
 from lineage_emitters.sql.relations import Relations
 from lineage_emitters.sql.scopes import Source
 from lineage_emitters.sql.shapes import Column, Shape
@@ -79,7 +80,7 @@ def read(locations: Sequence[str], reader: str, relations: Relations) -> Shape:
 
 def dataset_at(location: str, relations: Relations) -> DatasetId | None:
     """The dataset that a path, a URI or a Snowflake stage stands for. None if it is not all there."""
-    if not location or re.search(r"\{\{|\$\{|\$\(|\0", location):
+    if not location or is_template(location) or "\0" in location:
         return None
     if not location.startswith("@"):
         return relations.tables.file(location)

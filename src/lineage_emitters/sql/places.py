@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 
+from lineage_emitters.model import GapKind
 from lineage_emitters.sql import declarations
 from lineage_emitters.sql.catalog import Place
-from lineage_emitters.sql.cursor import Cursor
+from lineage_emitters.sql.cursor import Cursor, refuse_template
 from lineage_emitters.sql.errors import NotUnderstood
 from lineage_emitters.sql.tables import LOST, UNKNOWN, Tables
 
@@ -16,6 +17,7 @@ CHANGES_PLACE = re.compile(
     r"|alter session set current_schema\b|set @ @ dataset_(?:project_)?id\b"
     r"|select (?:pg_catalog \. )?set_config \( 'search_path'"
 )
+_COMPUTED = "its name is computed"
 _DATABASE_WORDS = {"catalog", "dataset_project_id"}
 _SCHEMA_WORDS = {"schema", "search_path", "'search_path'", "current_schema", "dataset_id", "namespace"}
 _OTHER_WORDS = (
@@ -44,7 +46,14 @@ def search_path(cursor: Cursor, tables: Tables) -> tuple[Place, ...]:
     cursor.skip("=", "to", "(", ",")
     if "reset" in words or cursor.word == "default":
         return ()
-    items = cursor.items(cursor.string() if "select" in words else cursor.until(")"))
+    if words & {"select", "@"}:  # `set_config` and BigQuery's `@@dataset_id` take any expression.
+        listed = cursor.string()
+        cursor.take(":", ":", "text")
+        if listed is None or cursor.word not in ("", ","):
+            raise NotUnderstood(_COMPUTED, GapKind.DYNAMIC_SQL)
+    else:
+        listed = cursor.until(")")
+    items = cursor.items(listed)
     names = [name for item in items for name in _names(item)]
     return tuple(_place(name, words, cursor, tables) for name in names if name != ["$user"])
 
@@ -75,10 +84,15 @@ def _names(item: Cursor) -> list[list[str]]:
     if item.word.strip("'") in ("$user", ""):
         return []
     if (written := item.string()) is None:
-        return [item.name()]
-    if item.traits.family == "postgres":  # There a string is one name, in the case that it has.
-        return [[written]]
-    return [each.name() for each in item.items(written)]
+        names = [item.name()]
+    elif item.traits.family == "postgres":  # There a string is one name, in the case that it has.
+        refuse_template(written)
+        names = [[written]]
+    else:
+        names = [each.name() for each in item.items(written)]
+    if item.word in ("|", "("):
+        raise NotUnderstood(_COMPUTED, GapKind.DYNAMIC_SQL)
+    return names
 
 
 def _place(parts: list[str], words: set[str], cursor: Cursor, tables: Tables) -> Place:

@@ -173,13 +173,13 @@ class Session:
         return Statement()
 
     def _change_of_place(self, sql: str) -> Statement:
+        is_local = places.is_local(self.dialect.cursor(sql))
         try:
             path = places.search_path(self.dialect.cursor(sql), self.tables)
-            return Statement(search_path=path, is_local=places.is_local(self.dialect.cursor(sql)))
         except NotUnderstood as error:
-            return Statement(
-                search_path=(LOST,), gaps=(Gap(error.kind, f"the default schema is not known: {error}"),)
-            )
+            gap = Gap(error.kind, f"the default schema is not known: {error}")
+            return Statement(search_path=(LOST,), is_local=is_local, gaps=(gap,))
+        return Statement(search_path=path, is_local=is_local)
 
     def _follow(self, piece: Piece, relations: Relations) -> Shape | None:
         sql = piece.sql

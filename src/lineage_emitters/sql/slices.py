@@ -10,7 +10,7 @@ from sqlglot import exp
 from lineage_emitters.model import Bound, DatasetId, Slice
 from lineage_emitters.model import Transformation as Kind
 from lineage_emitters.sql import functions
-from lineage_emitters.sql.cursor import Cursor
+from lineage_emitters.sql.cursor import Cursor, is_template
 from lineage_emitters.sql.expressions import Tracer
 from lineage_emitters.sql.limits import MAX_SLICES
 
@@ -31,7 +31,7 @@ def of_partition(listed: str | None, cursor: Cursor) -> tuple[Slice, ...]:
             item.skip("=", "date", "timestamp")
             is_number = item.kind == "number"
             value = item.advance() if is_number else item.string()
-            if value is not None and not item.word and not _is_template(value):
+            if value is not None and not item.word and not is_template(value):
                 bounds.append(Bound(column, "=", value))
     return (tuple(bounds),) if bounds else ()
 
@@ -144,8 +144,4 @@ def _constant(node: exp.Expr) -> str | None:
     if functions.name_of(node) in _MAKE_DATES and (arguments := functions.arguments_of(node)):
         is_plain = len(arguments) == 1 or arguments[1].name.upper().startswith(("YYYY-MM-DD", "YYYYMMDD"))
         return _constant(arguments[0]) if is_plain else None
-    return node.name if isinstance(node, exp.Literal | exp.National) and not _is_template(node.name) else None
-
-
-def _is_template(value: str) -> bool:
-    return "{{" in value or "${" in value
+    return node.name if isinstance(node, exp.Literal | exp.National) and not is_template(node.name) else None

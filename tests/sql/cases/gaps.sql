@@ -189,3 +189,38 @@ CREATE TABLE o AS (FROM s |> DROP a)
 SELECT window.start FROM s GROUP BY window(b, '1 day')
 --> reads s
 --> gap unparsed_sql
+
+-- # a search path that is computed is not known [postgres]
+SELECT set_config('search_path', 'tenant_' || f(), false); SELECT a FROM s
+--> writes result 1
+-->   a <- ?
+--> gap dynamic_sql
+--> gap unknown_dataset
+
+-- # nor one from a function [postgres]
+SELECT set_config('search_path', current_setting('app.path'), false); SELECT a FROM s
+--> writes result 1
+-->   a <- ?
+--> gap dynamic_sql
+--> gap unknown_dataset
+
+-- # nor one from a template [postgres]
+SET search_path = '{{ params.schema }}'; SELECT a FROM s
+--> writes result 1
+-->   a <- ?
+--> gap dynamic_sql
+--> gap unknown_dataset
+
+-- # nor one from an expression [duckdb]
+SET schema = concat('tenant_', 1); SELECT a FROM s
+--> writes result 1
+-->   a <- ?
+--> gap dynamic_sql
+--> gap unknown_dataset
+
+-- # nor a dataset from a variable [bigquery]
+SET @@dataset_id = tenant; SELECT a FROM s
+--> writes result 1
+-->   a <- ?
+--> gap dynamic_sql
+--> gap unknown_dataset

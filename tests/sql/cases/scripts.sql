@@ -294,3 +294,15 @@ CREATE TABLE public.k AS SELECT v FROM k
 --> reads k
 --> writes public.k CREATE
 -->   v <- k.v
+
+-- # a search path from set_config [postgres]
+SELECT set_config('search_path', 'p'::text, false); SELECT a FROM s
+--> reads p.s
+--> writes result 1
+-->   a <- p.s.a
+
+-- # BigQuery's default project and dataset [bigquery]
+SET @@dataset_project_id = 'my-project'; SET @@dataset_id = "p"; SELECT a FROM s
+--> reads my-project.p.s
+--> writes result 1
+-->   a <- my-project.p.s.a

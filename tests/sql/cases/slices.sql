@@ -143,3 +143,10 @@ INSERT INTO t SELECT d, v FROM s WHERE d = '2024-01-01' ON CONFLICT (v) DO UPDAT
 -->   day <- s.d
 -->   v <- s.v
 -->   * <- s.d FILTER
+
+-- # a partition that is left to a template is no slice [hive]
+INSERT INTO t PARTITION (day = '$(day)') SELECT v FROM s
+--> reads s
+--> writes t
+-->   day <- nothing
+-->   v <- s.v
