@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import os
 import re
 from pathlib import Path
 
@@ -55,10 +56,11 @@ def action_of(node: Node, result: Result) -> Action | None:
 
 def seed(node: Node, root: Path) -> Statement:
     relative = node.text("original_file_path") or ""
-    folders = [Path(node.text("root_path") or root), root]
-    path = next((each / relative for each in folders if (each / relative).is_file()), folders[0] / relative)
-    dataset, schema = DatasetId("file", str(path.resolve())), None
-    if path.is_file():
+    paths = [Path(node.text("root_path") or root) / relative, root / relative]
+    # An imported run may have been another user's, in whose home `Path.is_file` raises.
+    path = next(filter(os.path.isfile, paths), None)
+    dataset, schema = DatasetId("file", os.path.realpath(path or paths[0])), None
+    if path:
         with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
             header = next(csv.reader(file, delimiter=node.setting("delimiter") or ","), [])
         schema = tuple(Field(name.strip()) for name in header)

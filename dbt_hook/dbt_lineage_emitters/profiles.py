@@ -41,7 +41,8 @@ def find_output(
 ) -> tuple[str, dict[str, Any]]:
     """The target's name and its settings. Without `may_default`, the run may have had any target."""
     searched = list(dict.fromkeys(folder / "profiles.yml" for folder in folders))
-    if (path := next((each for each in searched if each.is_file()), None)) is None:
+    # The run may have been another user's, in whose home `Path.is_file` raises.
+    if (path := next(filter(os.path.isfile, searched), None)) is None:
         places = ", ".join(str(each.parent) for each in searched)
         raise Unusable(
             f"dbt's artifacts do not name the warehouse, and no profiles.yml is in {places}. {_INSTEAD}"

@@ -182,3 +182,14 @@ def test_a_setting_gives_models_the_job_names_of_dbt_ol(imported, monkeypatch):
     placed = changed("manifest.json", '"relation_name"', '"database": "db", "schema": "s", "relation_name"')
     names = [event["job"]["name"] for event in imported(placed)[2] if event["eventType"] == "START"]
     assert names == ["dbt-run-shop", "db.s.shop.a.build.run", "db.s.shop.b.build.run"]
+
+
+def test_recorded_folders_that_cannot_be_looked_into_give_way_to_the_project(imported, tmp_path):
+    barred = "/" + "x" * 300  # Like another user's home, but also for root.
+    seed = {**model("a", None), "resource_type": "seed", "original_file_path": "a.csv", "root_path": barred}
+    (tmp_path / "a.csv").write_text("y,z")
+    manifest = {**FILES["manifest.json"], "nodes": {seed["unique_id"]: seed}}
+    results = changed("run_results.json", '"which"', f'"profiles_dir": "{barred}", "which"')
+    code, _, events = imported({**results, "manifest.json": json.dumps(manifest)})
+    assert code == 0
+    assert [each["name"] for each in ev.end_of(events, "model.shop.a")["inputs"]] == [f"{tmp_path}/a.csv"]
