@@ -10,7 +10,7 @@ import attrs
 from dbt_lineage_emitters.about import MAX_VALUE, Spelling
 from dbt_lineage_emitters.adapters import count
 from dbt_lineage_emitters.manifest import Manifest, Node, get, text, texts
-from dbt_lineage_emitters.results import Result
+from dbt_lineage_emitters.results import TESTED, Result
 from lineage_emitters.events import quality
 from lineage_emitters.events.wire import clipped
 from lineage_emitters.model import DatasetId, Lineage, Read
@@ -49,7 +49,7 @@ def asserted(lineage: Lineage, node: Node, result: Result, datasets: Collection[
 
 
 def _of_test(node: Node, result: Result) -> quality.Assertion | None:
-    if result.status not in ("pass", "warn", "fail"):
+    if result.status not in TESTED:
         return None
     limits = {(node.setting(key) or "!=0").replace(" ", "") for key in ("warn_if", "error_if")}
     allows_none = limits <= {"!=0", ">0", "<>0"}

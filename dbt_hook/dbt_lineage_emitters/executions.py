@@ -10,7 +10,7 @@ from dbt_lineage_emitters import compat, materializations
 from dbt_lineage_emitters.adapters import Target
 from dbt_lineage_emitters.manifest import Node, get
 from dbt_lineage_emitters.nodes import OPERATIONS
-from dbt_lineage_emitters.results import Result, Window
+from dbt_lineage_emitters.results import TESTED, Result, Window
 from dbt_lineage_emitters.transcript import Role, Transcript
 from lineage_emitters.model import Gap, GapKind
 
@@ -33,10 +33,7 @@ class Execution:
         if self.node.relation and self.node.kind != "source":
             self._existed, is_view = compat.existing_relation(adapter, self.node)
         if self.node.materialized == "incremental" and may_rebuild:
-            configured = self.node.config("full_refresh")
-            self._rebuilds = is_view or bool(
-                compat.flag("full_refresh") if configured is None else configured
-            )
+            self._rebuilds = is_view or self.node.is_on("full_refresh", compat.flag)
 
     def sending(self, sql: str) -> None:
         if not self.node.is_sql and compat.is_in_post_hook():
@@ -84,7 +81,8 @@ class Execution:
     def _wrote(self, status: str, message: str | None, *, main_is_committed: bool) -> tuple[bool, list[Gap]]:
         node, transcript = self.node, self._transcript
         if node.kind == "test":
-            return status in ("pass", "warn", "fail") and _stores_failures(node), []
+            # The node's own `should_store_failures` lets the flag beat `store_failures: false`.
+            return status in TESTED and node.is_on("store_failures", compat.flag), []
         if node.kind not in ("model", "seed", "snapshot") or not self._is_compiled:
             return False, []
         if status == "success":
@@ -101,10 +99,6 @@ class Execution:
         runs_sql = self.node.has_hooks or self.node.kind in OPERATIONS
         gap = Gap(GapKind.UNOBSERVED, "the adapter told of no statement, so hooks and macros are not traced")
         return [gap] * runs_sql
-
-
-def _stores_failures(node: Node) -> bool:
-    return bool(get(node.raw, "should_store_failures"))
 
 
 def _window(result: Any) -> Window | None:

@@ -5,7 +5,7 @@ Nothing here imports dbt. A field that is missing, or of another type than expec
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 _TABLES = (
@@ -59,6 +59,11 @@ class Node:
     def setting(self, key: str) -> str | None:
         """A config that is a word."""
         return text({key: self.config(key)}, key)
+
+    def is_on(self, key: str, flag: Callable[[str], Any]) -> bool:
+        """A config that is also a flag. As in dbt's macros, the flag counts only where it is unset."""
+        configured = self.config(key)
+        return bool(flag(key) if configured is None else configured)
 
     @property
     def name(self) -> str:

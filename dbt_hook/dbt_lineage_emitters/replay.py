@@ -15,7 +15,7 @@ from dbt_lineage_emitters.artifacts import Artifact
 from dbt_lineage_emitters.batches import Batches
 from dbt_lineage_emitters.manifest import Node, get, mapping, text
 from dbt_lineage_emitters.nodes import OPERATIONS, Nodes
-from dbt_lineage_emitters.results import FAILED, NOT_RUN, Result, Window
+from dbt_lineage_emitters.results import FAILED, NOT_RUN, TESTED, Result, Window
 from dbt_lineage_emitters.transcript import Sent
 from lineage_emitters.context.runs import repeatable_run_id
 from lineage_emitters.emitter import Emitter
@@ -105,11 +105,9 @@ class Replay:
         if not self.results.dbt_version.startswith(("0.", "1.")) and response.get("rows_affected") == 0:
             del response["rows_affected"]
         is_clone = self.command.name == "clone" and node.kind not in OPERATIONS
-        configured = node.config("full_refresh")
-        rebuilds = bool(self.command.flag("full_refresh") if configured is None else configured)
         age, loaded_at = entry.get("max_loaded_at_time_ago_in_s"), time_of(entry.get("max_loaded_at"))
         if node.kind == "test":
-            wrote = status in ("pass", "warn", "fail") and self._stores_failures(node)
+            wrote = status in TESTED and node.is_on("store_failures", self.command.flag)
         else:
             wrote = status == "success" and node.kind in ("model", "seed", "snapshot") and message != "No-op"
         is_idle = node.setting("incremental_strategy") == "microbatch" and not (message or code)
@@ -119,7 +117,7 @@ class Replay:
             code=code,
             wrote=wrote and not is_idle,
             is_clone=is_clone,
-            rebuilds=rebuilds and node.materialized == "incremental",
+            rebuilds=node.materialized == "incremental" and node.is_on("full_refresh", self.command.flag),
             response=response,
             failures=count(entry.get("failures")),
             sent=(Sent(code),) if node.kind == "operation" and code and status == "success" else (),
@@ -127,10 +125,6 @@ class Replay:
             age=age if isinstance(age, int | float) and abs(age) < 1e12 else None,
             gaps=tuple(self._unseen(node, status)),
         )
-
-    def _stores_failures(self, node: Node) -> bool:
-        configured = node.config("store_failures")
-        return bool(self.command.flag("store_failures") if configured is None else configured)
 
     def _unseen(self, node: Node, status: str) -> Iterator[Gap]:
         if node.kind in OPERATIONS and (node.kind != "operation" or "{" in (node.text("raw_code") or "")):

@@ -12,6 +12,7 @@ from dbt_lineage_emitters.transcript import Sent
 from lineage_emitters.model import Gap
 
 FAILED = ("error", "fail", "runtime error", "partial success")
+TESTED = ("pass", "warn", "fail")  # The test's query ran.
 NOT_RUN = ("skipped", "no-op", "reused")
 
 Window = tuple[datetime, datetime]

@@ -164,6 +164,15 @@ def test_an_adapters_figure_counts_only_where_it_is_the_rows_written(adapter, co
     assert lineage(adapter, {}, config=config, response=response, sent=sent).writes[0].rows == rows
 
 
+@pytest.mark.parametrize("flag", [False, True])
+@pytest.mark.parametrize("configured", [None, False, True])
+def test_a_nodes_config_beats_the_commands_flag(configured, flag):
+    node = Node({"config": {"store_failures": configured}})
+    assert node.is_on("store_failures", {"store_failures": flag}.get) is (
+        flag if configured is None else configured
+    )
+
+
 def test_query_ids_and_bytes_billed_are_passed_on():
     response = {"job_id": "main", "bytes_billed": 1024.0, "bytes_processed": 7.0}
     found = lineage("bigquery", {}, response=response, query_ids=("main", "hook"))
