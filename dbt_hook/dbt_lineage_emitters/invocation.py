@@ -151,7 +151,7 @@ class Invocation:
     def _on_event(self, message: Any) -> None:
         """Called on dbt's worker threads for every event. An exception here would fail the user's node."""
         if self._dying:  # Without us it would be dead already, so it must not go on to commit anything.
-            time.sleep(sigterm.MAX_SECONDS)
+            time.sleep(self._sigterm.seconds)
         name = message.info.name
         if (
             self._closed

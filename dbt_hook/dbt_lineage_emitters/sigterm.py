@@ -15,7 +15,7 @@ MAX_POD_SECONDS = 20.0  # By default, Kubernetes kills a pod 30 s after its SIGT
 class Sigterm:
     def __init__(self, before_death: Callable[[], None], *, disk_vanishes: bool = False) -> None:
         self._before_death = before_death
-        self._seconds = MAX_POD_SECONDS if disk_vanishes else MAX_SECONDS
+        self.seconds = MAX_POD_SECONDS if disk_vanishes else MAX_SECONDS
         self._pid = os.getpid()
         self._is_armed = False
 
@@ -42,6 +42,6 @@ class Sigterm:
                 # On a thread, since the interrupted code may hold a lock that ending the runs needs.
                 ending = threading.Thread(target=self._before_death, daemon=True)
                 ending.start()
-                ending.join(self._seconds)
+                ending.join(self.seconds)
         finally:
             os.kill(os.getpid(), number)
