@@ -177,3 +177,9 @@ def test_a_declaration_that_is_not_valid_is_a_mistake_in_the_settings(tmp_path, 
     (tmp_path / "lineage.toml").write_text(f"[expects]\n{entry}")
     (error,) = settings().errors
     assert "expects" in error
+
+
+def test_a_command_with_its_own_env_gets_our_addresses_without_their_keys():
+    given = settings(url="https://ann:hunter2@lineage.test", endpoint="events?key=hunter2")
+    env = table.WAYS["BashOperator"].arguments(operator("BashOperator", env={}), Parcel(PARENT, given))["env"]
+    assert (env["LINEAGE_EMITTERS_URL"], env["LINEAGE_EMITTERS_ENDPOINT"]) == (URL, "events")

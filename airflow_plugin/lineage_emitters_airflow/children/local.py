@@ -52,7 +52,7 @@ def _without_secrets(settings: config.Settings) -> dict[str, str]:
         found |= {"url": transport["url"], "endpoint": transport.get("endpoint") or ""}
     given = {config.PREFIX + key.upper(): value for key, value in found.items() if value}
     return {
-        name: public_url(value) if name.endswith(("_URL", "_COLLECTOR")) else value
+        name: public_url(value) if name.endswith(("_URL", "_ENDPOINT", "_COLLECTOR")) else value
         for name, value in {**os.environ, **given}.items()
         if name.startswith(config.PREFIX) and name.removeprefix(config.PREFIX).lower() not in config.SECRETS
     }
