@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, unquote_to_bytes
 
 from lineage_emitters.model import DatasetId
+from lineage_emitters.redaction import without_raw_password
 
 BIGQUERY = "bigquery"
 OBJECT_STORES = ("s3", "gs", "abfss", "wasbs")  # A name there is a key, with no slash before it.
@@ -229,7 +230,7 @@ def file(location: str) -> DatasetId:
 
 def remote(uri: str) -> tuple[str, str]:
     """The namespace and the whole path of what is not a local path, without its credentials."""
-    match = _URI.fullmatch(uri)
+    match = _URI.fullmatch(without_raw_password(uri))
     if not match:
         raise ValueError("it is no URI")
     scheme, authority, path = scheme_of(match[1]), match[2] or "", match[3] or "/"
@@ -279,7 +280,12 @@ def _behind_endpoint(scheme: str, host: str, path: str) -> tuple[str, str] | Non
 
 def is_whole(dataset: DatasetId, location: str) -> bool:
     """Whether a location is all of its dataset, and not one partition or part file in it."""
-    return dataset.name.endswith(location.rstrip("/").rpartition("/")[2])
+    if dataset.name.endswith(location.rstrip("/").rpartition("/")[2]):
+        return True
+    # A link, a query or a bucket's root gives the whole another ending.
+    if (path := local_path(location)) is not None:
+        return dataset == DatasetId("file", os.path.realpath(path))
+    return dataset == in_store(*remote(location))
 
 
 def glob_depth(location: str) -> int:

@@ -85,6 +85,8 @@ _SECRET_VARIABLE = re.compile(
     r"^DBT_ENV_SECRET|(?:PASSWORD|SECRET|SECRET_KEY|TOKEN|API_KEY|ACCESS_KEY|PRIVATE_KEY)$", re.IGNORECASE
 )
 
+# What follows the colon is no port, so it is a password in which a /, ? or # was left as it is.
+_RAW_PASSWORD = re.compile(r"(\A[\w+.:-]+://)[^/:@\[?#]*:(?!\d+(?:[/?#;,]|\Z))[^/?#@]*[/?#][^@]*@")
 _SECRET_KEY = re.compile(rf"(?:{_WORDS}|authorization)$|\.account\.key\.", re.IGNORECASE)
 # Text with none of these matches no pattern. Most strings of an event are such.
 _HINTS = (
@@ -189,8 +191,14 @@ def redact_error(text: str) -> str:
     return text.strip()
 
 
+def without_raw_password(url: str) -> str:
+    """Do this before a URL is split: an AWS key's `/` would pass its two halves off as port and path."""
+    return _RAW_PASSWORD.sub(r"\1", url)
+
+
 def public_url(url: str) -> str:
     """A URL without the parts that can hold a credential: user, password and query."""
+    url = without_raw_password(url)
     scheme, separator, rest = url.rpartition("://") if url.count("://") < 2 else url.partition("://")
     authority, slash, path = re.split(r"[?#]", rest)[0].partition("/")
     return f"{scheme}{separator}{authority.rpartition('@')[2]}{slash}{path}"

@@ -20,6 +20,9 @@ from lineage_emitters.events.foreign import dataset_named
         ("/lake/env=prod/orders/day=1", "file", "/lake/env=prod/orders"),
         ("s3a://key:secret@Bucket/a/day=1/", "s3", "a"),
         ("s3://bucket/a.csv?s3_secret_access_key=x", "s3", "a.csv"),
+        ("s3a://key:sec/ret@bucket/a", "s3", "a"),
+        ("sftp://ann:p?w/d@host/a", "sftp://host", "/a"),
+        ("hdfs://namenode:8020/ann@corp/a", "hdfs://namenode:8020", "/ann@corp/a"),
         ("s3://bucket", "s3", "/"),
         ("hdfs://NameNode/a/*", "hdfs://namenode:8020", "/a"),
         ("abfss://box@acct.dfs.core.windows.net/a", "abfss://box@acct.dfs.core.windows.net", "a"),
@@ -36,6 +39,13 @@ def test_a_relative_path_through_a_link_has_the_real_name(tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     assert naming.file("link/*.csv") == naming.file("sales [old]/*.csv")
     assert naming.file("link/*.csv").name == f"{tmp_path}/sales [old]"
+
+
+def test_a_location_is_whole_unless_it_is_a_partition_or_a_part_file(tmp_path):
+    (tmp_path / "latest.csv").symlink_to("march.csv")
+    whole = [f"{tmp_path}/latest.csv", "s3://bucket/a.csv?s3_region=x", "s3://bucket", "/lake/a/"]
+    parts = ["/lake/a/day=1", "s3://bucket/a/day=1/data.csv", "s3://bucket/day=1"]
+    assert [each for each in whole + parts if naming.is_whole(naming.file(each), each)] == whole
 
 
 def test_a_namespace_holds_only_what_backends_accept():

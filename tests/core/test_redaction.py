@@ -1,6 +1,6 @@
 import pytest
 
-from lineage_emitters.redaction import redact, redact_error
+from lineage_emitters.redaction import public_url, redact, redact_error
 
 
 @pytest.mark.parametrize(
@@ -85,3 +85,17 @@ def test_the_value_of_a_secret_variable_is_removed_wherever_it_stands(monkeypatc
 )
 def test_an_error_loses_the_data_that_it_quotes(error, kept):
     assert redact_error(error) == kept
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("postgres://ann:s3/cr3t@db:1/shop", "postgres://db:1/shop"),
+        ("postgres://ann:s3#cr@3t@db/shop?user=a@b", "postgres://db/shop"),
+        ("http://ann:s3cr3t@host/ann@example.org", "http://host/ann@example.org"),
+        ("http://host:8080/ann@example.org", "http://host:8080/ann@example.org"),
+        ("http://[::1]:8080/ann@example.org", "http://[::1]:8080/ann@example.org"),
+    ],
+)
+def test_a_public_url_has_no_part_of_a_password(url, shown):
+    assert public_url(url) == shown
