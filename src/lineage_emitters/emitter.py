@@ -16,7 +16,7 @@ from lineage_emitters.config import Settings
 from lineage_emitters.events import amending
 from lineage_emitters.events.runs import run_event
 from lineage_emitters.events.wire import Json, to_plain
-from lineage_emitters.guard import shielded, warn
+from lineage_emitters.guard import shielded, spelled_out, warn
 from lineage_emitters.model import Event, Failure, Gap, GapKind, Lineage, Receipt, Run, State
 from lineage_emitters.reconciler import Reconciler, Verdict
 from lineage_emitters.redaction import redact
@@ -346,8 +346,7 @@ def failure_from(error: BaseException) -> Failure:
     stack = "\n".join(
         f'File "{frame.f_code.co_filename}", line {line}, in {frame.f_code.co_name}' for frame, line in frames
     )
-    message = f"{type(error).__name__}: {error}".removesuffix(": ")
-    return Failure(message=message, stack=stack or None, sqlstate=_sqlstate(error))
+    return Failure(message=spelled_out(error), stack=stack or None, sqlstate=_sqlstate(error))
 
 
 def _sqlstate(error: BaseException | None) -> str | None:

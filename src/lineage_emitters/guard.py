@@ -24,9 +24,17 @@ def warn(cause: str, message: str) -> None:
         log.warning("lineage-emitters: %s", " ".join(redact(message).split()))
 
 
+def spelled_out(error: BaseException) -> str:
+    """An error's kind and text, not yet redacted."""
+    try:
+        return f"{type(error).__name__}: {error}".removesuffix(": ")
+    except Exception:  # noqa: BLE001  Its `__str__` is somebody else's code.
+        return type(error).__name__
+
+
 def describe(error: Exception) -> str:
     """An error's kind and text, short and fit to store."""
-    return redact_error(f"{type(error).__name__}: {error}"[: MAX_DETAIL * 10])[:MAX_DETAIL]
+    return redact_error(spelled_out(error)[: MAX_DETAIL * 10])[:MAX_DETAIL]
 
 
 @contextmanager
