@@ -82,12 +82,9 @@ def server(source: Node) -> Server | None:
     # With a search path of several, a new table goes to the first.
     given = unquote(source.get("currentSchema") or source.get("schema") or schema).split(",")[0].strip()
     if driver == "snowflake":
-        namespace, database = naming.snowflake(host), _folded(database, engine)
-    elif driver == "redshift":
-        namespace = naming.redshift(host, port)
-    else:
-        instance = url["instance"] or ("\\" + source["instanceName"] if "instanceName" in source else "")
-        namespace = naming.server(engine.scheme, host + instance, port)
+        database = _folded(database, engine)
+    instance = url["instance"] or ("\\" + source["instanceName"] if "instanceName" in source else "")
+    namespace = naming.service(engine.scheme, host + instance, port)
     return Server(engine, namespace, database or None, _folded(given, engine) or engine.schema)
 
 

@@ -32,6 +32,8 @@ from lineage_emitters_spark import conf, datasets, jdbc, official_names
             "snowflake://org-a",
             "D.PUBLIC.T",
         ),
+        ({"url": "jdbc:redshift://db/shop", "from": "T"}, "redshift://db:5439", "shop.public.t"),
+        ({"url": "jdbc:databricks://db:443/default", "from": "c.s.t"}, "databricks://db", "c.s.t"),
         ({"url": "jdbc:trino://db/hive/web", "from": "t"}, "trino://db:8080", "hive.web.t"),
         ({"url": "jdbc:sqlite:/data/a.db", "from": "T"}, "sqlite:///data/a.db", "main.t"),
         ({"url": "jdbc:duckdb:/data/a.duckdb", "from": "t"}, "duckdb:///data/a.duckdb", "a.main.t"),
