@@ -83,10 +83,11 @@ class HookSql:
     def __init__(self) -> None:
         self._databases: dict[tuple[object, ...], _Database | None] = {}
         self._queries: list[Query] = []
+        self._is_cut = False
         self._lock = threading.Lock()
 
     def __bool__(self) -> bool:
-        return bool(self._queries) or any(self._databases.values())
+        return self._is_cut or bool(self._queries) or any(self._databases.values())
 
     def add(self, hook: Any, job: Mapping[str, Any], connection: object = None) -> bool:
         """Say whether it is news. Bound values are in `job` too, and are never touched."""
@@ -95,9 +96,12 @@ class HookSql:
         conn_id = getattr(hook, getattr(hook, "conn_name_attr", ""), None)
         overrides = job.get("default_db") or getattr(hook, "database", None), job.get("default_schema")
         key = type(hook), conn_id, getattr(hook, "schema", None), *overrides
-        if key not in self._databases and len(self._databases) < MAX_CONNECTIONS:
+        if key not in self._databases:
+            if len(self._databases) >= MAX_CONNECTIONS:
+                is_news, self._is_cut = not self._is_cut, True
+                return is_news
             self._databases[key] = _database(hook, conn_id, overrides)
-        if (database := self._databases.get(key)) is None:
+        if (database := self._databases[key]) is None:
             return False
         with self._lock:
             if job.get("job_id"):
@@ -115,7 +119,8 @@ class HookSql:
         """`asks`: read schemas from the databases, which takes a connection each and may be slow."""
         with self._lock:
             databases = [(each, dict(each.statements)) for each in list(self._databases.values()) if each]
-        yield Lineage(queries=tuple(self._queries))
+        cut = Gap(GapKind.LIMIT, f"only the SQL of the first {MAX_CONNECTIONS} connections is traced")
+        yield Lineage(queries=tuple(self._queries), gaps=(cut,) * self._is_cut)
         for database, statements in databases:
             with ExitStack() as stack:
                 catalog = _Catalog(
