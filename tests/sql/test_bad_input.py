@@ -53,6 +53,12 @@ def test_text_that_is_no_sql_is_a_gap_and_nothing_else(sql, dialect):
     assert not traced.lineage.reads + traced.lineage.writes
 
 
+@pytest.mark.parametrize("character", ["\0", "\ud800"], ids=ascii)
+def test_a_path_that_no_file_can_have_is_a_gap(character):
+    traced = trace(f"INSERT INTO parquet.`out/{character}` SELECT a FROM s; {LOAD}", "spark")
+    assert (written(traced), kinds(traced)) == (["t"], {"unknown_dataset"})
+
+
 def test_binary_data_is_one_gap():
     traced = trace(random.Random(0).randbytes(100_000).decode(errors="replace"))
     assert [gap.message for gap in traced.gaps] == ["the text is binary data, not SQL"]

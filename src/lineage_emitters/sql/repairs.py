@@ -24,7 +24,7 @@ _LOCKS = "nolock|tablockx?|rowlock|holdlock|updlock|paglock|readpast|readuncommi
 
 # Each is tried only where a word starts, outside quotes and comments.
 _REWRITES = [
-    (r"replace(?:\s+(?:low_priority|delayed))?\s+into\b|upsert\s+into\b", "INSERT INTO"),
+    (r"replace(?:\s+(?:low_priority|delayed))?\s+into\b|upsert\s+into\b", "INSERT OR REPLACE INTO"),
     (r"(insert|update|delete)(?:\s+(?:low_priority|high_priority|delayed|quick|ignore)\b)+", r"\1"),
     (r"(update)\s+or\s+\w+", r"\1"),
     # sqlglot 28 takes SET for the alias of the last of several tables.

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from enum import Enum, auto
 
 import attrs
 
+from lineage_emitters import naming
 from lineage_emitters.model import DatasetId, Gap, GapKind, Read, Routine, Schema, Slice
 from lineage_emitters.sql.catalog import PLAIN, Layout, Place, Relation
 from lineage_emitters.sql.shapes import Shape
 
 _HIDE_WRITES = (GapKind.DYNAMIC_SQL, GapKind.UNOBSERVED, GapKind.UNPARSED_SQL, GapKind.UNKNOWN_OUTCOME)
+_VARIABLE = re.compile(r"\w+\.\d+\.variable ")  # The connection, and then `Variables.key`.
 
 
 def is_variable(dataset: DatasetId) -> bool:
-    return ".variable " in dataset.name
+    return naming.is_scratch(dataset) and bool(_VARIABLE.match(dataset.name))
 
 
 class Action(Enum):

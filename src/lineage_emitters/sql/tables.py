@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 
 from lineage_emitters import naming
-from lineage_emitters.model import DatasetId, Gap, Schema
+from lineage_emitters.model import DatasetId, Gap, GapKind, Schema
 from lineage_emitters.sql.catalog import PLAIN, Catalog, Layout, Place, Relation, TableName
+from lineage_emitters.sql.errors import NotUnderstood
 from lineage_emitters.sql.statements import Statement, is_variable
 from lineage_emitters.sql.traits import Traits
 
@@ -111,7 +112,12 @@ class Tables:
         return self._changed.get(dataset) or Relation(dataset, exists=False)
 
     def file(self, location: str) -> DatasetId:
-        dataset = naming.file(location)
+        try:
+            dataset = naming.file(location)
+        except ValueError:
+            raise NotUnderstood(
+                "a path in it is none that a file can have", GapKind.UNKNOWN_DATASET
+            ) from None
         self.locations.setdefault(dataset, location)
         return dataset
 

@@ -306,3 +306,7 @@ SET @@dataset_project_id = 'my-project'; SET @@dataset_id = "p"; SELECT a FROM s
 --> reads my-project.p.s
 --> writes result 1
 -->   a <- my-project.p.s.a
+
+-- # a table with "variable" in its name is rolled back like any other [postgres]
+BEGIN; INSERT INTO mart."variable costs" (x) SELECT a FROM s; ROLLBACK; TRUNCATE t
+--> writes t TRUNCATE

@@ -150,3 +150,11 @@ INSERT INTO t PARTITION (day = '$(day)') SELECT v FROM s
 --> writes t
 -->   day <- nothing
 -->   v <- s.v
+
+-- # a REPLACE may remove the rows of other days, so it keeps to no slice [mysql sqlite]
+REPLACE INTO t SELECT d, v FROM s WHERE d = '2024-01-01'
+--> reads s
+--> writes t
+-->   day <- s.d
+-->   v <- s.v
+-->   * <- s.d FILTER
