@@ -76,6 +76,13 @@ def read(path: Path) -> Artifact:
     return Artifact(path, content, invocation_id, ended)
 
 
+def project_and_adapter(manifest: Artifact) -> tuple[str, str]:
+    project, adapter = (text(manifest.content, "metadata", key) for key in ("project_name", "adapter_type"))
+    if not (project and adapter):
+        raise Unusable(f"{manifest.path} is damaged: its metadata needs a project_name and an adapter_type")
+    return project, adapter
+
+
 def _parsed(path: Path) -> Any:
     try:
         if path.stat().st_size > MAX_BYTES:

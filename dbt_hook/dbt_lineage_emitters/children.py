@@ -20,6 +20,7 @@ from lineage_emitters.guard import shielded
 from lineage_emitters.model import Failure, Gap, GapKind, Lineage, Run, State
 
 _NO_RUN = ("exposure", "saved_query")  # dbt passes over these. Exposures are reported at the end.
+_ERRORS = ("GenericExceptionOnRun", "RunningOperationCaughtError", "RunningOperationUncaughtError")
 _CUT_SHORT = Gap(GapKind.UNKNOWN_OUTCOME, "dbt was stopped while the node ran, so it may have written more")
 
 
@@ -50,9 +51,7 @@ class Children:
             "LogHookStartLine",
             "LogHookEndLine",
             "DatabaseErrorRunningHook",
-            "GenericExceptionOnRun",
-            "RunningOperationCaughtError",
-            "RunningOperationUncaughtError",
+            *_ERRORS,
         }
     )
 
@@ -102,10 +101,8 @@ class Children:
                 if child.done:
                     self._emitter.finish(child.run, State.COMPLETE, child.done)
                 elif self._emitter.is_open(child.run):
-                    error, lineage = (
-                        child.execution.error,
-                        child.batches.lineage() if child.batches else Lineage(),
-                    )
+                    error = child.execution.error
+                    lineage = child.batches.lineage() if child.batches else Lineage()
                     failure = Failure(message=error) if error else None
                     state = State.FAIL if failure else State.ABORT
                     self._emitter.finish(child.run, state, lineage.with_gaps(_CUT_SHORT), failure=failure)
@@ -119,7 +116,7 @@ class Children:
             execution.sending(data.sql)
         elif name == "SQLQueryStatus":
             execution.answered(data.status, getattr(data, "query_id", None))
-        elif name.endswith(("Error", "OnRun")):
+        elif name in _ERRORS:
             execution.error = data.exc.removeprefix("Exception on worker thread. ")
         elif name == "DatabaseErrorRunningHook":  # dbt 1.8 has no LogHookEndLine for one that fails.
             self._ended(self._thread.executions.pop(), execution.result("error", compat.hook_message()))

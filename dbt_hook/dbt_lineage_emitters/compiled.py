@@ -12,7 +12,7 @@ from dbt_lineage_emitters import artifacts
 from dbt_lineage_emitters.adapters import target_of
 from dbt_lineage_emitters.artifacts import Unusable
 from dbt_lineage_emitters.catalog import Tables
-from dbt_lineage_emitters.manifest import Manifest, Node, get, text, texts
+from dbt_lineage_emitters.manifest import BUILT, Manifest, Node, get, text, texts
 from lineage_emitters import naming
 from lineage_emitters.config.values import read_text
 from lineage_emitters.events.addresses import address_of
@@ -22,8 +22,6 @@ from lineage_emitters.graph.snapshots.model import Job, Snapshot, is_job
 from lineage_emitters.graph.snapshots.places import Places
 from lineage_emitters.model import DatasetId, Field, Schema
 from lineage_emitters.sql.catalog import Place, TableName
-
-BUILT = ("model", "seed", "snapshot")
 
 _TABLES = "tables://"  # The start of a namespace that is the snapshot's own text.
 
@@ -39,10 +37,8 @@ class Compiled:
         if not (folder / "manifest.json").exists():
             raise Unusable(f"{folder / 'manifest.json'} is missing. `dbt compile` writes it.")
         found = artifacts.read(folder / "manifest.json")
-        project, adapter = (text(found.content, "metadata", key) for key in ("project_name", "adapter_type"))
-        if not (project and adapter):
-            raise Unusable(f"{found.path} is damaged: its metadata needs a project_name and an adapter_type")
-        self.project, self.adapter, self.root, self.manifest = project, adapter, root, Manifest(found.content)
+        self.project, self.adapter = artifacts.project_and_adapter(found)
+        self.root, self.manifest = root, Manifest(found.content)
         nodes = {node.id: node for node in self.manifest.all_of("nodes") if node.kind in BUILT}
         parents = {key: texts(get(node.raw, "depends_on", "nodes")) for key, node in sorted(nodes.items())}
         try:

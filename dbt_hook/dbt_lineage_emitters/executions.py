@@ -8,8 +8,7 @@ from typing import Any
 
 from dbt_lineage_emitters import compat, materializations
 from dbt_lineage_emitters.adapters import Target
-from dbt_lineage_emitters.manifest import Node, get
-from dbt_lineage_emitters.nodes import OPERATIONS
+from dbt_lineage_emitters.manifest import BUILT, OPERATIONS, Node, get
 from dbt_lineage_emitters.results import TESTED, Result, Window
 from dbt_lineage_emitters.transcript import Role, Transcript
 from lineage_emitters.model import Gap, GapKind
@@ -83,7 +82,7 @@ class Execution:
         if node.kind == "test":
             # The node's own `should_store_failures` lets the flag beat `store_failures: false`.
             return status in TESTED and node.is_on("store_failures", compat.flag), []
-        if node.kind not in ("model", "seed", "snapshot") or not self._is_compiled:
+        if node.kind not in BUILT or not self._is_compiled:
             return False, []
         if status == "success":
             return not (self._is_clone and message == "No-op"), []

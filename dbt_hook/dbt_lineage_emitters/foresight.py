@@ -12,7 +12,7 @@ from dbt_lineage_emitters.about import about
 from dbt_lineage_emitters.artifacts import Unusable
 from dbt_lineage_emitters.compiled import Compiled, SnapshotTables
 from dbt_lineage_emitters.forecasts import Forecast, Forecaster
-from dbt_lineage_emitters.manifest import Node
+from dbt_lineage_emitters.manifest import HOOKS, Node
 from dbt_lineage_emitters.outlooks import Outlook
 from dbt_lineage_emitters.unseen import unseen, words_in
 from lineage_emitters.events.aliases import Aliases
@@ -176,5 +176,5 @@ class _Foresight:
 
 def _own_tables(node: Node, written: list[str]) -> list[str]:
     """Of all that a node wrote before its table got another name, those that were not its hooks'."""
-    hooks = words_in(str([node.config(key) for key in ("pre-hook", "post-hook")]))
+    hooks = words_in(str([node.config(key) or [] for key in HOOKS]))
     return [each for each in written if names.split(each)[1].lower() not in hooks]

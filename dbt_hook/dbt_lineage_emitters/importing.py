@@ -97,9 +97,7 @@ def _command_of(results: Artifact) -> str:
 def _replay(
     request: Request, emitter: Emitter, manifest: Artifact, catalog: Artifact | None, results: Artifact
 ) -> Replay:
-    project, adapter = (text(manifest.content, "metadata", key) for key in ("project_name", "adapter_type"))
-    if not (project and adapter):
-        raise Unusable(f"{manifest.path} is damaged: its metadata needs a project_name and an adapter_type")
+    project, adapter = artifacts.project_and_adapter(manifest)
     arguments = mapping(results.content.get("args"))
     target_name, output = _output(request, adapter, results)
     is_outdated = bool(catalog and catalog.ended < results.began and results.path.name != "sources.json")

@@ -8,6 +8,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+BUILT = ("model", "seed", "snapshot")  # The kinds of node that have a materialization and a relation.
+OPERATIONS = ("operation", "macro", "sql_operation")  # An on-run hook, and the two forms of run-operation.
+HOOKS = ("pre-hook", "post-hook", "pre_hook", "post_hook")  # Configs, in manifest.json and in dbt's objects.
+
 _TABLES = (
     "nodes",
     "sources",
@@ -92,7 +96,7 @@ class Node:
 
     @property
     def has_hooks(self) -> bool:
-        return any(self.config(key) for key in ("pre_hook", "post_hook", "pre-hook", "post-hook"))
+        return any(self.config(key) for key in HOOKS)
 
 
 class Manifest:

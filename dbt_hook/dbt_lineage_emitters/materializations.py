@@ -12,7 +12,7 @@ import attrs
 from dbt_lineage_emitters import adapters
 from dbt_lineage_emitters.about import Spelling
 from dbt_lineage_emitters.catalog import Tables
-from dbt_lineage_emitters.manifest import Node, mapping, text, texts
+from dbt_lineage_emitters.manifest import BUILT, Node, mapping, text, texts
 from dbt_lineage_emitters.results import Result
 from dbt_lineage_emitters.transcript import Role
 from lineage_emitters import flow, naming
@@ -40,7 +40,7 @@ _MERGE_THAT_DELETES = re.compile(r"\bthen\s+delete\b", re.IGNORECASE)
 
 
 def is_custom(node: Node) -> bool:
-    return node.kind in ("model", "seed", "snapshot") and node.materialized not in _ACTIONS
+    return node.kind in BUILT and node.materialized not in _ACTIONS
 
 
 def action_of(node: Node, result: Result) -> Action | None:

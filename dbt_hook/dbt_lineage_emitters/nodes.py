@@ -13,7 +13,7 @@ from dbt_lineage_emitters import adapters, assertions, hooks, materializations
 from dbt_lineage_emitters.about import Use, described
 from dbt_lineage_emitters.catalog import Tables
 from dbt_lineage_emitters.concealment import conceal_files
-from dbt_lineage_emitters.manifest import Manifest, Node
+from dbt_lineage_emitters.manifest import BUILT, OPERATIONS, Manifest, Node
 from dbt_lineage_emitters.results import Result
 from dbt_lineage_emitters.transcript import Role, Sent
 from lineage_emitters import naming
@@ -25,8 +25,6 @@ from lineage_emitters.sql.ledger import Contents, Executed, summarise
 from lineage_emitters.sql.session import Session
 from lineage_emitters.sql.shapes import Shape
 from lineage_emitters.sql.statements import Action, Statement, Step
-
-OPERATIONS = ("operation", "macro", "sql_operation")
 
 
 class Nodes:
@@ -106,7 +104,7 @@ class Nodes:
         if target:
             own = materializations.written(node, result, query, target, session, self.tables)
         else:
-            is_lost = result.wrote and node.kind in ("model", "seed", "snapshot")
+            is_lost = result.wrote and node.kind in BUILT
             own = [Executed(materializations.unknown_write(node, query, None) if is_lost else query, None)]
         for each in own if after else ():
             session.apply(each.statement)
@@ -116,7 +114,7 @@ class Nodes:
 
     def _target(self, node: Node) -> Relation | None:
         """As the node has left it."""
-        if not node.relation or node.kind not in ("model", "seed", "snapshot", "test"):
+        if not node.relation or node.kind not in (*BUILT, "test"):
             return None
         *places, name = self._dialect.cursor(node.relation).name()
         database = ".".join(places[:-1]) or self.tables.search_path()[0][0]
@@ -235,7 +233,7 @@ class Nodes:
 
     def _with_docs(self, node: Node, lineage: Lineage) -> Lineage:
         """A dataset that is reached through in-memory tables belongs to an earlier node's parent."""
-        is_relation = node.kind in ("model", "seed", "snapshot", "source")
+        is_relation = node.kind in (*BUILT, "source")
         near = self._nodes_by_dataset([*self.manifest.parents(node), *[node] * is_relation])
         if node.materialized == "external" and not node.has_hooks:  # The file is the model too.
             near |= {each.dataset: node for each in lineage.writes}

@@ -11,6 +11,7 @@ from dbt.plugins.manager import dbt_hook
 
 VARIABLE = "LINEAGE_EMITTERS_DBT"
 KEY = "lineage_emitters"
+# `config.matching.DBT_COMMANDS`, which would be an import.
 _COMMANDS = {"build", "run", "seed", "snapshot", "test", "retry", "clone", "run-operation", "freshness"}
 
 
@@ -51,7 +52,7 @@ class LineageEmitters(dbtPlugin):  # type: ignore[misc]
 
     @dbt_hook
     def get_manifest_artifacts(self, manifest: Any) -> dict[str, Any]:
-        """Under `dbt retry`, this is the only way to the manifest."""
+        """Under `dbt retry`, click's context lacks the manifest."""
         if self._invocation:
             self._invocation.parsed = manifest
         return {}

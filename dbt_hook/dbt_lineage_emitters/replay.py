@@ -13,8 +13,8 @@ from dbt_lineage_emitters import runs
 from dbt_lineage_emitters.adapters import count
 from dbt_lineage_emitters.artifacts import Artifact
 from dbt_lineage_emitters.batches import Batches
-from dbt_lineage_emitters.manifest import Node, get, mapping, text
-from dbt_lineage_emitters.nodes import OPERATIONS, Nodes
+from dbt_lineage_emitters.manifest import BUILT, OPERATIONS, Node, get, mapping, text
+from dbt_lineage_emitters.nodes import Nodes
 from dbt_lineage_emitters.results import FAILED, NOT_RUN, TESTED, Result, Window
 from dbt_lineage_emitters.transcript import Sent
 from lineage_emitters.context.runs import repeatable_run_id
@@ -109,7 +109,7 @@ class Replay:
         if node.kind == "test":
             wrote = status in TESTED and node.is_on("store_failures", self.command.flag)
         else:
-            wrote = status == "success" and node.kind in ("model", "seed", "snapshot") and message != "No-op"
+            wrote = status == "success" and node.kind in BUILT and message != "No-op"
         is_idle = node.setting("incremental_strategy") == "microbatch" and not (message or code)
         return Result(
             status=status,

@@ -17,6 +17,7 @@ from lineage_emitters.config.matching import dbt_selection
 from lineage_emitters.context.code import Checkout
 from lineage_emitters.context.runs import find_parent
 from lineage_emitters.model import CodeVersion, Engine, Failure, Job, Principal, Run
+from lineage_emitters.phrases import some_of
 
 MAX_NAMED_FAILURES = 20
 
@@ -128,8 +129,7 @@ def failure_of(node: Node, result: Result) -> Failure | None:
 
 
 def failure_of_command(error: str | None, failed: Sequence[str]) -> Failure:
-    named = ", ".join(failed[:MAX_NAMED_FAILURES]) + ", ..." * (len(failed) > MAX_NAMED_FAILURES)
-    message = error or (f"failed: {named}" if named else "dbt failed")
+    message = error or (f"failed: {some_of(failed, MAX_NAMED_FAILURES)}" if failed else "dbt failed")
     return Failure(message=_with_names(message), language="sql")
 
 

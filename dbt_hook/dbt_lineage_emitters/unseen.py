@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import attrs
 
-from dbt_lineage_emitters.manifest import Manifest, Node, get, text, texts
+from dbt_lineage_emitters.manifest import HOOKS, Manifest, Node, get, text, texts
 from lineage_emitters.graph.snapshots import names
 from lineage_emitters.graph.snapshots.model import Edge, Feed, Input
 
@@ -89,6 +89,6 @@ def _branches(code: str) -> Iterator[str]:
 
 
 def _hooks(node: Node) -> Iterator[str]:
-    for key in ("pre-hook", "post-hook", "pre_hook", "post_hook"):
+    for key in HOOKS:
         for each in given if isinstance(given := node.config(key), list) else ():
             yield each if isinstance(each, str) else text(each, "sql") or ""
