@@ -18,9 +18,8 @@ class Doorbell:
         self._address: str | None = None
         self._owner: int | None = None
         self._socket: socket.socket | None = None
-        os.register_at_fork(
-            after_in_child=self.close
-        )  # Or it would seem to be heard after its owner's death.
+        # A fork closes its copy, or the bell would seem to be heard after its owner's death.
+        os.register_at_fork(after_in_child=self.close)
 
     @property
     def is_ours(self) -> bool:

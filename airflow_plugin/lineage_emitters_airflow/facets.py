@@ -69,7 +69,7 @@ def of_layout(dag: Any) -> dict[str, Json]:
         return {}
     listed = {
         name: {
-            "operator": _class_path(task),
+            "operator": compat.operator_class(task),
             "task_group": _group_id(getattr(task, "task_group", None)),
             "ui_label": name.rpartition(".")[2],
             "is_setup": bool(task.is_setup),
@@ -105,19 +105,12 @@ def _task(task: Any) -> Json:
     return {
         **_fields(task, _TASK),
         "operator_class": task.task_type,
-        "operator_class_path": _class_path(task),
+        "operator_class_path": compat.operator_class(task),
         "upstream_task_ids": _listed(task.upstream_task_ids),
         "downstream_task_ids": _listed(task.downstream_task_ids),
         "external_task_ids": _listed(awaited) if isinstance(awaited, list | tuple | set) else None,
         "task_group": {"group_id": group} if group else None,
     }
-
-
-def _class_path(task: Any) -> str:
-    """The scheduler has no operator, only a record of one."""
-    kind = getattr(task, "operator_class", None)
-    module = getattr(task, "_task_module", None) or getattr(task, "task_module", None)
-    return f"{module or (kind if isinstance(kind, type) else type(task)).__module__}.{task.task_type}"
 
 
 def _group_id(group: Any) -> str | None:

@@ -38,13 +38,8 @@ _MAY_MOVE = re.compile(
 
 _WATCHED_HOOKS = {"PostgresHook", "DuckDBHook"}
 _WATCHED_TYPES = ("postgres", "duckdb")
-_BILLED = (
-    "snowflake",
-    "bigquery",
-    "databricks",
-    "redshift",
-    "athena",
-)  # A catalog query may wake a warehouse.
+# A catalog query may wake a warehouse.
+_BILLED = ("snowflake", "bigquery", "databricks", "redshift", "athena")
 _DIALECTS = {
     "gcpbigquery": "bigquery",
     "google_cloud_platform": "bigquery",

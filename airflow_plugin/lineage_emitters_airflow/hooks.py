@@ -7,6 +7,7 @@ value alive, and under `dags test` is never emptied.
 from __future__ import annotations
 
 import functools
+import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ from lineage_emitters_airflow.assets import NAMESPACE, dataset_at
 from lineage_emitters_airflow.hook_sql import HookSql
 
 MAX_REMEMBERED = 10_000  # A file tells of itself at every read and write.
+MAX_FRAMES = 16  # Up to the provider's function that tells the collector.
 
 _Hear = Callable[..., None]
 
@@ -68,19 +70,18 @@ def listening(heard: Heard) -> Iterator[None]:
 
 def _connection_in_use() -> object:
     """A hook tells which SQL it ran but not on which connection, and a USE holds only for that."""
-    for frame, _ in islice(traceback.walk_stack(None), 12):
-        if frame.f_code.co_name == "send_sql_hook_lineage":
-            cursor = frame.f_locals.get("cur")
-            return getattr(cursor, "connection", None) or cursor
-    return None
+    cursor = _callers_local("send_sql_hook_lineage", "cur")
+    return getattr(cursor, "connection", None) or cursor
 
 
 def _bigquery_job() -> Any:
     """A hook tells of a job's SQL and tables, but not of its project or its outcome."""
-    for frame, _ in islice(traceback.walk_stack(None), 12):
-        if frame.f_code.co_name == "send_hook_lineage_for_bq_job":
-            return frame.f_locals.get("job")
-    return None
+    return _callers_local("send_hook_lineage_for_bq_job", "job")
+
+
+def _callers_local(function: str, name: str) -> Any:
+    frames = (frame for frame, _ in islice(traceback.walk_stack(sys._getframe()), MAX_FRAMES))
+    return next((each.f_locals.get(name) for each in frames if each.f_code.co_name == function), None)
 
 
 def _dataset(collector: Any, described: dict[str, Any]) -> DatasetId | None:
@@ -141,5 +142,5 @@ def _tapped(collector: Any, name: str, hear: _Hear, /, *arguments: Any, **keywor
         heard = _listening[-1]
         with shielded("note what a hook did", heard.recording.gaps):
             hear(heard, collector, *arguments, **keywords)
-    if not compat.class_names(collector) & {"NoOpCollector"}:
+    if "NoOpCollector" not in compat.class_names(collector):
         getattr(type(collector), name)(collector, *arguments, **keywords)

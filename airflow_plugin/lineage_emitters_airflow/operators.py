@@ -31,7 +31,7 @@ def has_something_to_say(task: Any) -> bool:
 
 
 def described(
-    task_instance: Any, task: Any, *, has_failed: bool, source_code: bool, saw_snowflake: bool = False
+    task_instance: Any, task: Any, *, has_failed: bool, source_code: bool, saw_snowflake: bool
 ) -> Iterator[Lineage]:
     """The most telling first. These are other people's code, and may be slow."""
     redundant = (_PARSES_ITS_SQL, _LOADS_SNOWFLAKE) if saw_snowflake else (_PARSES_ITS_SQL,)

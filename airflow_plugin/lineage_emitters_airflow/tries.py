@@ -26,15 +26,7 @@ from lineage_emitters_airflow.section import option
 ASKING_SECONDS = 10  # In all, unless `[openlineage] execution_timeout` says otherwise.
 
 _UNWATCHED_DRIVERS = (
-    *(
-        "MySQLdb",
-        "pymysql",
-        "mysql.connector",
-        "oracledb",
-        "pyodbc",
-        "pymssql",
-        "trino",
-    ),
+    *("MySQLdb", "pymysql", "mysql.connector", "oracledb", "pyodbc", "pymssql", "trino"),
     *("google.cloud.bigquery", "databricks.sql", "asyncpg", "pg8000", "redshift_connector"),
 )
 
@@ -149,6 +141,7 @@ class Try:
         deadline, told, said = time.monotonic() + seconds, list[Lineage](), list[Lineage]()
         if sql:
             step = "read the schemas of a hook's tables"
+            # No gap if it fails: each table that is left without a schema gets its own.
             asked = _within(seconds / 2, step, lambda: sql.lineages(asks=True), [])
             told += list(sql.lineages(asks=False)) if asked is None else asked
         can_describe = controls.extract_operator_metadata and operators.has_something_to_say(task)

@@ -27,11 +27,8 @@ def preload() -> None:
     """Once, before any task is forked, so that no task pays for imports or for the parser's set-up."""
     from lineage_emitters.capture import drivers
 
-    for name in (
-        "lineage_emitters_airflow.reporter",
-        "netrc",
-        "encodings.idna",
-    ):  # `requests` wants two late.
+    # `requests` imports the last two only when it first sends.
+    for name in ("lineage_emitters_airflow.reporter", "netrc", "encodings.idna"):
         importlib.import_module(name)
     drivers.warm_up()
     with shielded("rehearse an event"):

@@ -8,10 +8,13 @@ from __future__ import annotations
 import functools
 import threading
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lineage_emitters.capture.imports import when_imported
 from lineage_emitters.guard import shielded
+
+if TYPE_CHECKING:
+    from lineage_emitters.reconciler import Verdict
 
 _TERMINATED = "SERVER_TERMINATED"
 
@@ -89,7 +92,7 @@ def _after_death(process: Any) -> None:
     emitter.close(TASK_FLUSH_TIMEOUT)  # A pod ends with this process.
 
 
-def _verdict(process: Any) -> Any:
+def _verdict(process: Any) -> Verdict | None:
     """None if the try has paused, or if the scheduler ends it, as it does when it will be retried."""
     from lineage_emitters.model import State
     from lineage_emitters.reconciler import Verdict

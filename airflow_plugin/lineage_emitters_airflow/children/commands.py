@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lineage_emitters.redaction import redact
-from lineage_emitters_airflow.children.parcel import Parcel
+from lineage_emitters_airflow.children.parcel import PROVIDERS_FLAG, Parcel
 from lineage_emitters_airflow.children.shapes import (
     Unreachable,
     argument,
@@ -178,7 +178,7 @@ def _job_parameters(task: Any, request: Mapping[str, Any], parcel: Parcel) -> Ma
     if ours and (not parcel.consents or request.keys() & set(_OLDER_PARAMETERS)):
         raise Unreachable(
             "a job may refuse a parameter that it does not know; if it takes OPENLINEAGE_CONTEXT among its "
-            "`job_parameters`, set openlineage_inject_parent_job_info=True"
+            f"`job_parameters`, set {PROVIDERS_FLAG}=True"
         )
     _check_size(len(json.dumps({**theirs, **ours}, default=str)), MAX_DATABRICKS_PARAMETERS)
     return {**theirs, **ours}

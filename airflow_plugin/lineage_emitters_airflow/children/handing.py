@@ -13,13 +13,12 @@ from lineage_emitters.context.runs import in_environment
 from lineage_emitters.guard import shielded
 from lineage_emitters.model import Gap, GapKind, Parent
 from lineage_emitters_airflow.children import commands, table
-from lineage_emitters_airflow.children.parcel import Parcel
+from lineage_emitters_airflow.children.parcel import PROVIDERS_FLAG, Parcel
 from lineage_emitters_airflow.children.shapes import Unreachable, unrecognised
 
 MAX_MISSES = 10
 STEP = "pass the task's run to its children"
 
-_PROVIDERS_FLAG = "openlineage_inject_parent_job_info"
 _GLUE_HOOKS = "airflow.providers.amazon.aws.hooks.glue"
 
 
@@ -34,9 +33,9 @@ def handing_down(
     is_resumed: bool = False,
 ) -> Iterator[None]:
     """`task` is this try's own copy of the operator. `gaps` is complete once the try is over."""
-    parcel = Parcel(parent, settings, run_conf, consents=getattr(task, _PROVIDERS_FLAG, False) is True)
+    parcel = Parcel(parent, settings, run_conf, consents=getattr(task, PROVIDERS_FLAG, False) is True)
     with in_environment(parent), ExitStack() as exits:
-        if (row := table.row_of(task)) and commands.given_to(task).get(_PROVIDERS_FLAG) is not False:
+        if (row := table.row_of(task)) and commands.given_to(task).get(PROVIDERS_FLAG) is not False:
             with shielded(STEP, gaps):
                 _Handover(task, parcel, gaps, exits).begin(*row, is_resumed=is_resumed)
         yield

@@ -17,6 +17,7 @@ from lineage_emitters.model import Parent
 from lineage_emitters.redaction import public_url, redact
 
 MAX_DEPTH = 20
+PROVIDERS_FLAG = "openlineage_inject_parent_job_info"  # An argument of the providers' operators.
 
 _SPARK_FALLBACK = "spark.lineageEmitters.fallback"
 _SPARK_ROOT = "spark.openlineage.rootParent"

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lineage_emitters_airflow.children.commands import in_parameters
-from lineage_emitters_airflow.children.parcel import Parcel
+from lineage_emitters_airflow.children.parcel import PROVIDERS_FLAG, Parcel
 from lineage_emitters_airflow.children.shapes import (
     Unreachable,
     argument,
@@ -21,7 +21,6 @@ from lineage_emitters_airflow.children.shapes import (
 _DATAPROC_JOBS = ("spark_job", "pyspark_job", "spark_sql_job", "spark_r_job")
 _WITHOUT_SPARK = ("dbt_task", "pipeline_task", "sql_task", "run_job_task")
 _NAMED_BY_DATABRICKS = ("tasks", "new_cluster", "existing_cluster_id", "spark_submit_task", *_WITHOUT_SPARK)
-_PROVIDERS_FLAG = "openlineage_inject_parent_job_info=True"
 
 
 def _added(holder: Any, path: tuple[str, ...], parcel: Parcel, *beside: Any) -> Any:
@@ -114,6 +113,6 @@ def _in_databricks_task(task: Any, parcel: Parcel) -> Any:
     added = _added(task, ("new_cluster", "spark_conf"), parcel, field(cluster, "spark_env_vars"))
     if added is not task and field(cluster, "policy_id") and not parcel.consents:
         raise Unreachable(
-            f"its cluster's policy may forbid our properties; if it does not, set {_PROVIDERS_FLAG}"
+            f"its cluster's policy may forbid our properties; if it does not, set {PROVIDERS_FLAG}=True"
         )
     return added
