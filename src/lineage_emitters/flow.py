@@ -117,6 +117,11 @@ def field(whole: Flow, *path: str) -> Flow:
     return whole
 
 
+def behind(origin: Origin, value: Flow) -> Flow:
+    """The sources that take an origin's place, if `value` is what its column holds."""
+    return placed(through(field(value, *origin.picks), origin.kind, masking=origin.masking), origin.lands)
+
+
 def _field(whole: Flow, name: str) -> Flow:
     slots = [(int(each.picks[0]), each.lands[0]) for each in whole if _is_slot(each) and len(each.lands) == 1]
     if name.isdecimal():  # ClickHouse's `t.1`.

@@ -86,11 +86,7 @@ def in_turn(columns: Iterable[Column], target: DatasetId, *, is_certain: bool = 
     for name, value in columns:
         seen = [each for each in value if each.dataset == target and each.column.lower() in earlier]
         values = (
-            flow.through(
-                earlier[each.column.lower()] if is_certain else flow.unknown(_UNORDERED),
-                each.kind,
-                masking=each.masking,
-            )
+            flow.behind(each, earlier[each.column.lower()] if is_certain else flow.unknown(_UNORDERED))
             for each in seen
         )
         earlier[(name or "").lower()] = value = value.difference(seen).union(*values)

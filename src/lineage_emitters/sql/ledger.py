@@ -276,8 +276,7 @@ class _Ledger:
         """What was put into the column of a hidden table that this comes from."""
         assert origin.dataset is not None
         contents = self._contents(origin.dataset)
-        found = flow.field(contents.get(origin.column), *origin.picks) if contents else flow.NOTHING
-        found = flow.placed(flow.through(found, origin.kind, masking=origin.masking), origin.lands)
+        found = flow.behind(origin, contents.get(origin.column)) if contents else flow.NOTHING
         if contents and contents.whole:
             return found
         return found | (

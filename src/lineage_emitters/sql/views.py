@@ -120,20 +120,8 @@ class Views:
 def _through(shape: Shape, views: dict[DatasetId, Shape], keys: Flow) -> Shape:
     def behind(given: Flow) -> Flow:
         passed = [each for each in given if each.dataset in views]
-        return given.difference(passed).union(
-            *(
-                flow.placed(
-                    flow.through(
-                        flow.field(views[each.dataset].get(each.column), *each.picks),
-                        each.kind,
-                        masking=each.masking,
-                    ),
-                    each.lands,
-                )
-                for each in passed
-                if each.dataset
-            )
-        )
+        found = (flow.behind(each, views[each.dataset].get(each.column)) for each in passed if each.dataset)
+        return given.difference(passed).union(*found)
 
     rest = (
         each._replace(value=each.value and behind(each.value), also=behind(each.also)) for each in shape.rest

@@ -728,3 +728,10 @@ ALTER TABLE s MOVE PARTITION 1 TO TABLE n
 -->   a <- s.a
 -->   b <- s.b
 --> writes s
+
+-- # a later assignment takes one field of an earlier one [mysql]
+UPDATE n SET j = json_object('p', a, 'q', b), c = j->>'$.p'
+--> reads n
+--> writes n
+-->   c <- n.a TRANSFORMATION
+-->   j <- n.a TRANSFORMATION, n.b TRANSFORMATION
