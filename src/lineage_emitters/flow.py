@@ -19,8 +19,7 @@ _BLURRED = ("",)  # It is somewhere in the value, but a function may have moved 
 _ENTRY = ["#key", "#value"]  # The fields of a map, which no key of it can be taken for.
 _MIXED = "it is one part of a value that was built from several columns"
 
-
-HASHED, COUNTED = 1, 2
+HASHED, COUNTED = 1, 2  # Bits: the ways in which a step can mask a value.
 
 
 class Origin(NamedTuple):
@@ -123,7 +122,7 @@ def behind(origin: Origin, value: Flow) -> Flow:
 
 
 def _field(whole: Flow, name: str) -> Flow:
-    slots = [(int(each.picks[0]), each.lands[0]) for each in whole if _is_slot(each) and len(each.lands) == 1]
+    slots = _slots(whole)
     if name.isdecimal():  # ClickHouse's `t.1`.
         name = next((each for position, each in slots if str(position + 1) == name), name)
     positions = {position for position, each in slots if each == name}
@@ -162,7 +161,7 @@ def spread(whole: Flow, count: int) -> list[Flow]:
     """A value as so many columns: the fields of a struct by position, or the key and the value of a map."""
     if not any(origin.lands for origin in whole):
         return [whole] * count
-    slots = {(int(each.picks[0]), each.lands[0]) for each in whole if _is_slot(each) and len(each.lands) == 1}
+    slots = set(_slots(whole))
     if len({name for _, name in slots}) != len(slots) or {at for at, _ in slots} != set(range(count)):
         return [unknown(_MIXED)] * count
     return [merge(_part(whole, name) for at, name in slots if at == position) for position in range(count)]
@@ -212,13 +211,19 @@ def _is_slot(origin: Origin) -> bool:
     return origin.dataset is None and origin.column == _SLOT
 
 
+def _slots(whole: Flow) -> list[tuple[int, str]]:
+    """The position and the name, in lower case, of each of a value's own fields."""
+    return [(int(each.picks[0]), each.lands[0]) for each in whole if _is_slot(each) and len(each.lands) == 1]
+
+
 def masking_of(edge: ColumnEdge) -> int:
+    """The `masking` of the origin that an edge was made from."""
     is_count = edge.kind is Transformation.AGGREGATION and not edge.keeps_hashes
     return (COUNTED if is_count else HASHED) * edge.masking
 
 
 def _masks(origin: Origin) -> int:
-    """2 for an aggregation that hashes and does not count, else 1."""
+    """For a masked origin: 2 if its edge `keeps_hashes`, else 1. These are not the bits of `masking`."""
     return 1 + (origin.kind is Transformation.AGGREGATION and origin.masking == HASHED)
 
 

@@ -132,9 +132,7 @@ def alter(queries: Queries, cursor: Cursor, head: declarations.Head) -> None:
     if head.kind == "view" and _has_query(cursor.over(actions)):
         definitions.create(queries, cursor.over(cursor.sql[start:]), head)
         return
-    target = (
-        relations.tables.find(parts) if relations.tables.catalog.sees_every_table else relations.target(parts)
-    )
+    target = relations.target_if_any(parts)
     if target is not None and target.exists is not False:
         table = _Table(queries, target)
         for item in cursor.items(actions):

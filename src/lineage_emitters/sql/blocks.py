@@ -65,11 +65,12 @@ class _Reader:
         self._certain: set[int] = set()  # Blocks that turned out to be no branches.
         self._routines: dict[str, tuple[list[Piece], int]] = {}  # Each body, and the branches around it.
         self._called: dict[int, Piece] = {}  # By id, the pieces that run at a call and not where they stand.
-        self._repeated = 0
+        self._repeated = 0  # Pieces that calls have added.
         self._prepared: dict[str, str] = {}
-        self._line, self._counted = 1, 0
+        self._line, self._counted = 1, 0  # The line, and the position up to which lines are counted.
         self._depth = self._returns = self._raises = self._statements = 0
         self._in_text = self._in_loop = False
+        # Each returns False if the statement is a plain one after all.
         self._handlers: dict[str, Callable[[], bool]] = {
             **dict.fromkeys(("create", "alter"), self._routine),
             **dict.fromkeys(("loop", "while", "for", "foreach", "repeat"), self._loop),
@@ -190,7 +191,7 @@ class _Reader:
                 self._add([Plain(inner, into)]) if into else self._text(inner, self._line)
             elif name := dynamic.called(self._cursor.over(sql), self._routines):
                 self._call(*self._routines[name])
-            elif name is None:
+            elif name is None:  # An empty one is a call that touches no table.
                 variables, branch = self._translator.variables, tuple(self._branch)
                 self._pieces.append(
                     Piece(sql=sql, variables=variables, line=self._line, into=into, branch=branch)

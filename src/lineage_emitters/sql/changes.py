@@ -31,7 +31,7 @@ def update(queries: Queries, node: exp.Expr, scope: Scope) -> Shape | None:
     everywhere = _takes_every_row(node, scope, own) and not any(change.is_partial for change in changes)
     for target, columns in by_target.items():
         kept_to = slices.of_conditions([node.args.get("where")], target.dataset, queries.tracer(scope))
-        if queries.dialect.name == "mysql":
+        if queries.dialect.name == "mysql":  # Not its family: only its own order of assignments is known.
             columns = list(assignments.in_turn(columns, target.dataset, is_certain=len(scope.sources) == 1))
         shape = Shape(columns, keys=frozenset(scope.keys))
         queries.relations.steps.append(

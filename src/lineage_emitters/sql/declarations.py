@@ -80,6 +80,10 @@ class Head(NamedTuple):
     def is_plain_view(self) -> bool:
         return self.kind == "view" and self.modifiers.isdisjoint(("materialized", "window"))
 
+    @property
+    def is_temporary(self) -> bool:
+        return not self.modifiers.isdisjoint(("temp", "temporary", "volatile"))
+
 
 def head(cursor: Cursor) -> Head:
     """Reads from the verb to the kind of object, as in `CREATE OR REPLACE TEMP VIEW`."""

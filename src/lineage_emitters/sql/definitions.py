@@ -22,7 +22,6 @@ from lineage_emitters.sql.shapes import Column, Shape
 from lineage_emitters.sql.statements import Action, Step, is_variable
 
 _STARTS_QUERY = ("select", "sel", "with", "(", "values", "table", "from", "pivot", "unpivot", "summarize")
-_TEMPORARY = {"temp", "temporary", "volatile"}
 _KEPT_ELSEWHERE = {"external", "foreign", "virtual"}
 _BEFORE_COLUMNS = ("grants", "journal", "fallback", "mergeblockratio", "log")
 _KEEP_ORDER = re.compile("delta|iceberg|paimon")
@@ -77,7 +76,7 @@ def create(queries: Queries, cursor: Cursor, head: Head) -> None:
     relations = queries.relations
     if_missing = cursor.take("if", "not", "exists")
     parts = cursor.name()
-    target = relations.new(parts, temporary=bool(head.modifiers & _TEMPORARY))
+    target = relations.new(parts, temporary=head.is_temporary)
     if if_missing:
         # A list of schemas may be from after the script ran, so only a live catalog can rule it out.
         target = relations.tables.described(target) if relations.watched else target
@@ -304,12 +303,7 @@ def _existing(cursor: Cursor, relations: Relations) -> list[Relation]:
     found = []
     while True:
         cursor.take("only")
-        parts = cursor.name()
+        found.append(relations.target_if_any(cursor.name()))
         cursor.take("*")
-        found.append(
-            relations.tables.find(parts)
-            if relations.tables.catalog.sees_every_table
-            else relations.target(parts)
-        )
         if not cursor.take(","):
             return [each for each in found if each]

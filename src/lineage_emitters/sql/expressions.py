@@ -101,7 +101,8 @@ class Tracer:
     def _operator(self, node: exp.Expr, path: Path) -> Outcome:
         kind = Kind.AGGREGATION if isinstance(node, exp.AggFunc) else Kind.TRANSFORMATION
         steering = _STEERING.get(type(node))
-        inner = then(path, kind, isinstance(node, exp.Count), not (steering or isinstance(node, _KEEP_FORM)))
+        masking = flow.COUNTED if isinstance(node, exp.Count) else 0
+        inner = then(path, kind, masking, not (steering or isinstance(node, _KEEP_FORM)))
         return [
             (child, then(path, Kind.CONDITIONAL) if steering and child.arg_key == steering else inner)
             for child in node.iter_expressions()

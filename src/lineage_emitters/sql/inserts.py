@@ -68,7 +68,7 @@ def _by_position(
     name = queries.dialect.column
     fixed = [name(each.this).lower() for each in partition if isinstance(each, exp.EQ)]
     dynamic = [name(each) for each in partition if isinstance(each, exp.Column)]
-    # They are last, wherever a schema has them.
+    # Hive takes dynamic partition columns last, wherever a schema has them.
     if dynamic and not listed and queries.dialect.family == "hive":
         schema, named = queries.relations.tables.described(target).schema, {*fixed, *map(str.lower, dynamic)}
         listed = [field.name for field in schema or () if field.name.lower() not in named]
@@ -113,7 +113,7 @@ def _with_upsert(step: Step, node: exp.Expr, queries: Queries, scope: Scope) -> 
     for name in filter(None, ("excluded", alias)):
         scope.add(incoming := Source([name], proposed))
         incoming.only_qualified = True
-    # It sees their tables.
+    # ON DUPLICATE KEY UPDATE also sees the tables of the SELECT.
     if conflict.args.get("duplicate") and isinstance(select := node.expression, exp.Select):
         (scope := queries.scope_of(select, scope)).add(queries.relations.source(step.target, ()))
         queries.sources(scope).add_from(select)

@@ -40,7 +40,7 @@ def summarise(
     ledger = _Ledger(_passing(executed), {} if scratch is None else scratch)
     for each in executed:
         ledger.add(each.statement, each.rows)
-    ledger.enter(())
+    ledger.enter(())  # Leaves the branches that are still open.
     writes = tuple(reports.writes(ledger.real, schemas, ignore_case=traits_of(dialect).ignores_column_case))
     gaps = dict.fromkeys(gap for each in executed for gap in each.statement.gaps)
     sql = dict.fromkeys(each.statement.sql for each in executed if each.statement.sql)

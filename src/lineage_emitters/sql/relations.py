@@ -106,6 +106,10 @@ class Relations:
             raise NotUnderstood(self._not_found(parts), GapKind.UNKNOWN_DATASET)
         return found
 
+    def target_if_any(self, parts: Sequence[str]) -> Relation | None:
+        """The same, for a statement that may say IF EXISTS. None only if the catalog rules it out."""
+        return self.tables.find(parts) if self.tables.catalog.sees_every_table else self.target(parts)
+
     def new(self, parts: Sequence[str], *, temporary: bool = False) -> Relation:
         if (target := self.tables.place(parts, temporary=temporary)) is None:
             raise NotUnderstood(

@@ -70,9 +70,7 @@ def _target(cursor: Cursor, shape: Shape, relations: Relations) -> None:
     if cursor.word == "create":
         head = declarations.head(cursor)
         if head.kind in ("table", "view") and not (cursor.take("if", "not", "exists") and relations.watched):
-            target = relations.new(
-                cursor.name(), temporary=bool(head.modifiers & {"temp", "temporary", "volatile"})
-            )
+            target = relations.new(cursor.name(), temporary=head.is_temporary)
             action = Action.VIEW if head.kind == "view" else Action.BUILD
             relations.steps.append(Step(action, target, shape, is_view=head.is_plain_view))
     elif cursor.word in _VERBS:

@@ -42,9 +42,8 @@ _COMMIT_AT_DDL = ("mysql", "oracle", "snowflake")
 @attrs.frozen(kw_only=True)
 class Traced:
     lineage: Lineage
-    results: tuple[
-        Write, ...
-    ]  # What each bare query returns. A column with no name of its own ends in `#position`.
+    # What each bare query returns. A column with no name of its own ends in `#position`.
+    results: tuple[Write, ...]
     locations: Mapping[DatasetId, str]  # Each file as the SQL spells it, which may include credentials.
 
     @property

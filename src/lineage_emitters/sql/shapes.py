@@ -52,6 +52,7 @@ class Shape:
     @classmethod
     def of(cls, dataset: DatasetId, schema: Schema | None) -> Shape:
         if schema is None:
+            # Scratch tables and results have a namespace in angle brackets, and a prefix that is ours.
             name = dataset.name.rpartition(".")[2] if dataset.namespace[0] == "<" else dataset.name
             return cls(rest=[Rest(f"the columns of {name} are not known", dataset)])
         return _TableShape(dataset, schema)
@@ -146,7 +147,7 @@ def from_rest(rests: Sequence[Rest], name: str) -> Flow:
     possible = candidates(rests, name)
     if not possible:
         return missed(name, f"column {name}")
-    if any(rest[:4] != possible[0][:4] for rest in possible):
+    if any(rest[:4] != possible[0][:4] for rest in possible):  # The fields that `Rest.get` uses.
         return flow.unknown(
             f"column {name} is ambiguous: it could be in several tables whose columns are not known"
         )

@@ -43,7 +43,7 @@ _FRAME = {"ROWS", "RANGE", "BETWEEN", "AND", "UNBOUNDED", "PRECEDING", "FOLLOWIN
 _UNITS = {
     unit + plural for unit in ("YEAR", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE") for plural in ("", "S")
 }
-_MAX_DEPTH = 60
+_MAX_DEPTH = 60  # Keeps within Python's stack. A subquery takes more frames, so it counts as three.
 
 T = TypeVar("T")
 

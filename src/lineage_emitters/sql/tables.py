@@ -24,7 +24,7 @@ _TEMPORARY_SCHEMAS = {
     "sqlite": ("temp",),
 }
 _KEEP_TEMPORARY_IN_SCHEMAS = ("generic", "hive", "mysql", "oracle", "snowflake", "teradata")
-UNKNOWN = "?"
+UNKNOWN = "?"  # In place of a database or a schema on the search path.
 LOST: Place = (UNKNOWN, UNKNOWN)  # After a USE that we could not read.
 _SPARK_FORMATS = ("avro", "binaryfile", "csv", "delta", "json", "orc", "parquet", "text")
 _DUCKDB_OBJECT = "__duckdb_"  # How its relations name a DataFrame.
