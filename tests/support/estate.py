@@ -147,7 +147,8 @@ class Estate:
     def prune(self, before, **more):
         self.store()
         held, time = nullcontext(self.db), datetime.fromisoformat(hour(before)).timestamp()
-        return pruning.prune(lambda: held, lambda: held, time, self.setting().declarations, **more)
+        aliases, declared, _ = self.setting()
+        return pruning.prune(lambda: held, lambda: held, time, declared, aliases, **more)
 
 
 def names(answer):

@@ -85,7 +85,7 @@ class Inquiries:
                 with self._watch.answering(now()) as (_, setting):
                     declared = setting.declarations | more
                 return pruning.prune(
-                    database.reading, database.writing, time, declared, is_trial=is_trial
+                    database.reading, database.writing, time, declared, setting.aliases, is_trial=is_trial
                 )._asdict()
             finally:
                 self._pruning.release()

@@ -76,7 +76,12 @@ def prune(settings: Settings, before: datetime, *, is_trial: bool, by_journal: b
         with local.following(settings.home, datetime.now(timezone.utc)) as db:
             held = nullcontext(db)
             return pruning.prune(
-                lambda: held, lambda: held, before.timestamp(), declared, is_trial=is_trial
+                lambda: held,
+                lambda: held,
+                before.timestamp(),
+                declared,
+                aliases_of(settings),
+                is_trial=is_trial,
             )._asdict()
 
     answer = ask(settings, of_collector, of_journal, by_journal=by_journal)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from lineage_emitters.config.declarations import Declarations
 from lineage_emitters.events import reading
+from lineage_emitters.events.aliases import Aliases
 from lineage_emitters.events.parsing import time_of
 from lineage_emitters.events.told.event import run_of_static
 from lineage_emitters.store.database import Connection, recall, remember
@@ -43,14 +44,18 @@ class _Old(NamedTuple):
 
 
 def prune(
-    read: Access, write: Access, before: float, declarations: Declarations, *, is_trial: bool = False
+    read: Access,
+    write: Access,
+    before: float,
+    declarations: Declarations,
+    aliases: Aliases | None,
+    *,
+    is_trial: bool = False,
 ) -> Pruned:
-    """It can be stopped at any point, and run again."""
+    """It joins names as a question does. It can be stopped at any point, and run again."""
     with read() as db:
-        needed, (last,) = (
-            _needed(db, before, declarations),
-            db.execute("SELECT max(id) FROM events").fetchone(),
-        )
+        needed = _needed(db, before, declarations, aliases)
+        (last,) = db.execute("SELECT max(id) FROM events").fetchone()
     removed = kept = position = 0
     while position < (last or 0):
         with read() as db:
@@ -69,10 +74,10 @@ def prune(
     return Pruned(removed, kept)
 
 
-def _needed(db: Connection, before: float, declarations: Declarations) -> set[str]:
+def _needed(db: Connection, before: float, declarations: Declarations, aliases: Aliases | None) -> set[str]:
     """The outermost runs that stay."""
     directory, records = Directory(), Records(db, None)
-    directory.follow(db, None)
+    directory.follow(db, aliases)
     runs = keeping.needed_runs(Nodes(directory, Declared(declarations, directory), records), records)
     for which in ("", "AND state IS NOT NULL AND missing = 0"):
         runs.update(run for (run,) in db.execute(_LATEST.format(which)) if run)

@@ -52,7 +52,7 @@ def needed_runs(nodes: Nodes, records: Records) -> set[str]:
     names.update(output.name for plan in plans for output in plan.outputs)
     names.update(declared.by_source, declared.by_target, declared.renames, declared.renamed_from)
     for name in nodes.directory.renamed & names:  # The write that parts an old name from its successor.
-        runs.update(use.run.id for use in records.uses([name], _REUSE, 1))
+        runs.update(use.run.id for use in records.uses(nodes.directory.group(name), _REUSE, 1))
     names = {other for name in names for other in nodes.names(nodes.of(name))}
     for side in (READ, WRITE, DESCRIBED):
         runs.update(use.run.id for uses in records.recent(names, 1, side).values() for use in uses)
