@@ -249,3 +249,39 @@ def test_pruning_keeps_a_table_that_only_a_declared_edge_rests_on(estate):
     estate.prune(10)
 
     assert [each["name"] for each in estate.ask("impact", f"{NAMESPACE}/old")["consumers"]] == ["Sales"]
+
+
+@pytest.mark.parametrize("declared", ["postgres://main:5432/old", "old"])
+def test_pruning_finds_a_declared_edges_table_through_the_aliases(estate, declared):
+    estate.aliases = {NAMESPACE: "postgres://main:5432", "postgres://bouncer:6432": "postgres://main:5432"}
+    estate.toml = f'[[edges]]\nfrom = "{declared}"\nto = "Sales"\nkind = "dashboard"'
+    estate.run("job", "a", table("old", namespace="postgres://bouncer:6432"), 1)
+    written = estate.run("job", "a", "old", 2)
+    estate.run("job", "a", "new", 3)
+
+    estate.prune(10)
+
+    assert of(estate.ask("why", "Sales"), "old")["run"]["id"] == written
+
+
+def test_pruning_keeps_the_write_that_took_an_old_name_under_an_alias(estate):
+    bouncer = "postgres://bouncer:6432"
+    estate.aliases = {bouncer: NAMESPACE}
+    estate.run("first", "a", "orders", -5)
+    estate.run("set aside", "", renamed("orders", "orders_old"), -4)
+    estate.run("anew", "b", table("orders", namespace=bouncer), -3)
+    estate.run("anew", "b", "elsewhere", -2)
+    estate.run("tidy", "", table("orders", namespace=bouncer, operation="DROP"), -1)
+    assert estate.down("a") == {"orders", "orders_old"}
+
+    estate.prune(10)
+
+    assert estate.down("a") == {"orders", "orders_old"}
+
+
+def test_history_at_a_time_shows_a_write_under_way_by_any_name(estate):
+    estate.aliases = {NAMESPACE: "postgres://main:5432"}
+    stream = estate.run("job", "a", table("out", rows=1), 1, "RUNNING", source="spark/app")
+    estate.then(stream, "COMPLETE", 3, "a", table("out", rows=2))
+
+    assert [each["state"] for each in estate.ask("history", "out", at=2)["writes"]] == ["RUNNING"]

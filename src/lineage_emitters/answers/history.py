@@ -68,7 +68,7 @@ def _attempts(scene: Scene, node: int, count: int) -> list[Use]:
     """The newest first. A failed run of a job that writes it is an attempt, though it lists no output."""
     records, names = scene.records, scene.nodes.names(node)
     uses = records.uses(names, f"u.side = {WRITE}", count)
-    uses += records.recent(names, 1).get(node, [])[:1] if records.is_past else []
+    uses += scene.recent([node], 1).get(node, []) if records.is_past else []  # It may be under way.
     uses += _under_former_names(scene, names, uses, count)
     # A rename drops the old name, in the run that writes the new one.
     by_run = {use.run.id: use for use in sorted(uses, key=lambda use: use.operation != "DROP")}
