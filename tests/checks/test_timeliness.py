@@ -1,12 +1,12 @@
 """Hour 0 is midnight, UTC, on Saturday 1 March 2025."""
 
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
 from lineage_emitters.config.sources import Source
 from lineage_emitters.health.verdicts import Finding, Kind, State, Verdict
-from support.estate import hour, table
+from support.estate import BEGINNING, hour, table
 
 FRESH = 'dataset = "c"\nfresh_within = "2h"'
 READY = 'dataset = "c"\nready_by = "09:00"\n'
@@ -133,6 +133,34 @@ def test_what_nothing_writes_is_stale_unless_a_freshness_test_has_found_a_new_ro
     assert estate.found(at=2) == {"c": "no run has reported writing it, and must be within 2h"}
     estate.run("freshness", table("c", dataQualityMetrics={"lastUpdated": hour(3)}), at=4)
     assert (list(estate.found(at=4.5)), list(estate.found(at=5.5))) == ([], ["c"])
+
+
+def from_now(hours):
+    return (datetime.now(timezone.utc) - BEGINNING) / timedelta(hours=1) + hours
+
+
+@pytest.mark.parametrize("rule", [FRESH, READY])
+def test_a_write_that_is_dated_in_the_future_hides_no_lateness(estate, rule):
+    chain(estate, 1)
+    estate.run("make_c", "b", table("c", rows=5), from_now(1_000))
+    estate.rule(rule)
+
+    (violation,) = estate.ask("check")["violations"]
+
+    assert not violation["over"]
+    assert "is in the future, and does not count" in violation["message"]
+
+
+def test_a_clock_that_is_a_little_ahead_does_no_harm(estate):
+    estate.run("make_c", "b", table("c", rows=5), from_now(2 / 60))
+    estate.rule(FRESH)
+    assert estate.found() == {}
+
+
+def test_a_row_is_no_newer_than_the_test_that_found_it(estate):
+    estate.run("freshness", table("c", dataQualityMetrics={"lastUpdated": hour(100)}), at=4)
+    estate.rule(FRESH)
+    assert (list(estate.found(at=5)), list(estate.found(at=7))) == ([], ["c"])
 
 
 def test_ready_by_wants_a_write_on_that_day(estate):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from lineage_emitters.config.rules import Deadline, Window
 
+MAX_AHEAD = 300.0  # An emitter's clock may be so far ahead of ours.
 _REACH = 8 * 86_400.0  # Any deadline falls due within it.
 
 
@@ -15,6 +16,12 @@ class Miss(NamedTuple):
     window: Window
     last: float | None  # The last write before it opened.
     came: float | None  # The first write after it was due.
+
+
+def parted(times: Sequence[float], now: float) -> tuple[Sequence[float], Sequence[float]]:
+    """Those that count, and those in the future, which would hide all lateness until their time."""
+    at = bisect_right(times, now + MAX_AHEAD)
+    return times[:at], times[at:]
 
 
 def is_stale(times: Sequence[float], within: float, now: float) -> bool:

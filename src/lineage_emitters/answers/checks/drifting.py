@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from lineage_emitters.answers.accounts import renames_of
-from lineage_emitters.answers.checks.findings import Finding, Targets, how_long
+from lineage_emitters.answers.checks.findings import UNWRITTEN, Finding, Targets, how_long
 from lineage_emitters.answers.scene import Scene
 from lineage_emitters.config.patterns import matches_whole
 from lineage_emitters.config.rules import Rule
@@ -78,7 +78,7 @@ def _figures(scene: Scene, key: str, targets: Targets) -> Iterator[Finding]:
     )
     for node in targets.keys() - writes.keys():
         for rule in targets[node]:
-            yield Finding(key, node, rule, "no run has reported writing it", is_decided=False)
+            yield Finding(key, node, rule, UNWRITTEN, is_decided=False)
     seen = set[int]()
     for (node, use), points in zip(judged, histories, strict=True):
         obstacle = _obstacle(scene, key, use)

@@ -14,6 +14,9 @@ from lineage_emitters.health.verdicts import shown
 Targets = Mapping[int, Sequence[Rule]]  # The rules that ask for one kind of check, by node.
 
 
+UNWRITTEN = "no run has reported writing it"
+
+
 class Finding(NamedTuple):
     key: str
     node: int

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 
-from lineage_emitters.answers.checks.findings import Finding, Targets, how_long, when
+from lineage_emitters.answers.checks.findings import UNWRITTEN, Finding, Targets, how_long, when
 from lineage_emitters.answers.checks.troubles import UNHEARD, WARNING, Troubles, listed
 from lineage_emitters.answers.deliveries import deliveries
 from lineage_emitters.answers.describing import label
@@ -27,12 +27,13 @@ def timeliness(troubles: Troubles, fresh: Targets, ready: Targets) -> Iterator[F
 
 def _stale(troubles: Troubles, targets: Targets) -> Iterator[Finding]:
     now = troubles.now
-    for node, times in deliveries(troubles.scene, targets, now).items():
+    for node, times, note in _delivered(troubles, targets, now):
         for rule in targets[node]:
             within = rule.fresh_within.total_seconds() if rule.fresh_within else 0
             if freshness.is_stale(times, within, now):
-                said = f"it was last written {how_long(now - times[-1])} ago" if times else _NEVER
-                yield Finding("fresh_within", node, rule, f"{said}, and must be within {how_long(within)}")
+                said = f"it was last written {how_long(now - times[-1])} ago" if times else UNWRITTEN
+                said += f", and must be within {how_long(within)}"
+                yield Finding("fresh_within", node, rule, said + note)
 
 
 def _missed(troubles: Troubles, targets: Targets) -> Iterator[Finding]:
@@ -40,21 +41,28 @@ def _missed(troubles: Troubles, targets: Targets) -> Iterator[Finding]:
     deadlines = {rule.ready_by for rules in targets.values() for rule in rules if rule.ready_by}
     windows = {deadline: freshness.windows_around(deadline, now) for deadline in deadlines}
     since = min((last.opens for last, _ in windows.values()), default=now)
-    for node, times in deliveries(troubles.scene, targets, since).items():
+    for node, times, note in _delivered(troubles, targets, since):
         for rule in targets[node]:
             if rule.ready_by and (miss := freshness.last_miss(times, *windows[rule.ready_by])):
-                said = _about(miss, rule.ready_by)
+                said = _about(miss, rule.ready_by) + note
                 yield Finding("ready_by", node, rule, said, is_over=miss.came is not None)
 
 
-_NEVER = "no run has reported writing it"
+def _delivered(
+    troubles: Troubles, targets: Targets, since: float
+) -> Iterator[tuple[int, Sequence[float], str]]:
+    """Each node with the times that count, and the end of a message if others do not."""
+    for node, found in deliveries(troubles.scene, targets, since).items():
+        times, future = freshness.parted(found, troubles.now)
+        note = f". A write at {when(future[0])} is in the future, and does not count" if future else ""
+        yield node, times, note
 
 
 def _about(miss: freshness.Miss, deadline: Deadline) -> str:
     said = f"it was not ready by {deadline} on {deadline.day_of(miss.window)}"
     if miss.came is not None:
         return f"{said}: it came {how_long(miss.came - miss.window.due)} late"
-    return f"{said}: " + (_NEVER if miss.last is None else f"it was last written at {when(miss.last)}")
+    return f"{said}: " + (UNWRITTEN if miss.last is None else f"it was last written at {when(miss.last)}")
 
 
 def _blamed(troubles: Troubles, nodes: Collection[int]) -> dict[int, list[Cause]]:

@@ -37,7 +37,9 @@ _DELIVERIES = f"""SELECT n.value, (
     ), (SELECT json_group_array(CAST(round(time * 1e6) AS INTEGER)) FROM d_uses u
         WHERE u.name = n.value AND u.time > :since AND {_DELIVERY})
     FROM json_each(:keys) n"""
-_UPDATED = """SELECT n.value, p.updated FROM json_each(:keys) n CROSS JOIN d_profiles p ON p.name = n.value
+# No row is newer than the test that found it, whatever its date.
+_UPDATED = """SELECT n.value, min(p.updated, p.time)
+    FROM json_each(:keys) n CROSS JOIN d_profiles p ON p.name = n.value
     AND p.time <= :at AND p.updated IS NOT NULL AND p.time >= coalesce((
         SELECT time FROM d_profiles WHERE name = n.value AND time <= min(:since, :at) AND updated IS NOT NULL
         ORDER BY time DESC LIMIT 1), -1e18)"""
@@ -68,7 +70,7 @@ def deliveries(records: Records, names: Collection[int], since: float) -> dict[i
         for name, before, later in records.rows(_DELIVERIES, names, since=since)
     }
     for name, updated in records.rows(_UPDATED, [name for name in names if not found[name]], since=since):
-        found[name].append(min(updated, records.at))
+        found[name].append(updated)
     return found
 
 
