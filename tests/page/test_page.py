@@ -85,6 +85,19 @@ def test_violations_show_at_home_on_the_graph_and_under_why(page, collector):
     page.find("td", "it receives money")
 
 
+def test_a_declared_column_is_drawn_as_a_value_and_a_gaps_line_meets_its_band(page, collector):
+    declared = '[[edges]]\nfrom = "public.revenue"\nto = "public.customers"\ncolumns = {name = "total"}\n'
+    declared += '[[rules]]\ndataset = "public.customers"\nfresh_within = "1h"'
+    assert collector.start(declared).post(shop.events(), "api/v1/lineage/batch").ok
+    page.open(
+        f"{collector.url}/#/graph?{urlencode({'dataset': shop.address('customers'), 'column': 'name'})}"
+    )
+
+    page.find(".wire.value", "total → name")
+    mark, band = box(page, ".broken circle"), box(page, f"{node('customers')} .gap.band")
+    assert band["top"] < mark["y"] + mark["height"] / 2 < band["bottom"]
+
+
 def test_the_worst_source_comes_first_and_a_source_opens_its_runs(page, served, show):
     served.wait_for("spark/refunds", "never_seen")
     show("")

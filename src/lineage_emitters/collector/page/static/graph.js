@@ -13,7 +13,8 @@ import { wires } from "./wires.js";
 
 const DEPTHS = [0, 1, 2, 3, 4, 5, 6, 8, 10];
 const FIRST_DEPTH = 3;
-const [CROWD, MAX_NODES] = [40, 150];
+const CROWD = 40;
+const MAX_NODES = 150; // As `MAX_SHOWN` in answers/surroundings.py.
 const HELP = "Lineage graph. Arrow keys pan, plus and minus zoom, zero fits, and Tab goes through the nodes.";
 
 let settled = {};

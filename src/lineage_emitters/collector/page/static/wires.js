@@ -5,7 +5,8 @@ import { h } from "./dom.js";
 import { WIDTH, laneKey } from "./placing.js";
 import { joined } from "./parts.js";
 
-const VALUES = new Set(["IDENTITY", "TRANSFORMATION", "AGGREGATION", "DIRECT"]);
+// Any other way into a column carries a value, also a declared one and one that its emitter gives no type.
+const STEERING = new Set(["INDIRECT", "CONDITIONAL", "WINDOW", "JOIN", "FILTER", "GROUP_BY", "SORT"]);
 const LOOP = 46;
 
 export function wires({ nodes, edges, column }, plans, { boxes, lanes, width, height }) {
@@ -34,7 +35,7 @@ export function wires({ nodes, edges, column }, plans, { boxes, lanes, width, he
   const [plain, lit] = [[], new Map()];
   for (const edge of edges) {
     for (const [from, to, how] of edge.columns ?? []) {
-      const [d, kind] = [route(edge, from, to), to != null && VALUES.has(how ?? "DIRECT") ? "value" : "key"];
+      const [d, kind] = [route(edge, from, to), to == null || STEERING.has(how) ? "key" : "value"];
       const tip = `${from} → ${to ?? "every row"} (${how?.toLowerCase().replaceAll("_", " ") ?? "value"})`;
       if (!lit.has(kind + d)) lit.set(kind + d, wire(edge, d, kind, tip)); // Hidden columns share their line.
     }
@@ -87,7 +88,8 @@ function backward(start, end, [from, to]) {
 
 /** A line that comes from nowhere known, and breaks off before it arrives. */
 function brokenWire(node, { x, y }) {
-  const at = y + 1 + HEAD + ROW * (Boolean(node.changes?.length) + 0.5);
+  const above = [node.violations, node.changes].filter((each) => each?.length).length; // Its band is the last.
+  const at = y + 1 + HEAD + ROW * (above + 0.5);
   return h(
     "g.broken",
     h("title", node.gaps.map(({ message }) => message).join("\n")),
