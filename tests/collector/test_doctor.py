@@ -78,3 +78,38 @@ def test_an_old_spark_or_a_missing_java_says_what_to_install(doctor, tmp_path, b
     assert wrong == "Spark 3.4.4 is not supported, so lineage may be incomplete. Install 3.5 or 4."
     old.rename(old.with_name("spark-core_2.13-4.0.0-preview2.jar"))
     assert doctor()[:2] == (1, ["there is no Java in the PATH. Install Java 17."])
+
+
+@pytest.fixture
+def dbt_answers(tmp_path):
+    """Puts a `dbt` on the PATH whose Python prints this."""
+
+    def install(printed):
+        (tmp_path / "python").write_text(f"#!/bin/sh\necho '{printed}'")
+        (tmp_path / "dbt").write_text(f"#!{tmp_path}/python")
+        for name in ("python", "dbt"):
+            (tmp_path / name).chmod(0o755)
+
+    return install
+
+
+def test_of_a_dbt_project_inside_another_the_nearest_is_checked(doctor, dbt_answers, tmp_path, monkeypatch):
+    dbt_answers('{"version": "1.10.0", "plugin": true}')
+    (inner := tmp_path / "integration_tests").mkdir()
+    (tmp_path / "dbt_project.yml").write_text("name: outer")
+    (inner / "dbt_project.yml").write_text("name: inner\nvars: {lineage_emitters: {enabled: true}}")
+    monkeypatch.chdir(inner)
+    code, _, text = doctor()
+    assert (code, "dbt/inner" in text, "dbt/outer" in text) == (0, True, False)
+
+
+def test_a_host_whose_python_gives_no_answer_is_a_problem(doctor, dbt_answers, tmp_path):
+    dbt_answers("Welcome")
+    assert doctor()[:2] == (1, [f"{tmp_path}/python gave no answer"])
+
+
+def test_a_spark_jar_with_no_version_in_its_name_is_passed_over(doctor, tmp_path):
+    (tmp_path / "jars").mkdir()
+    (tmp_path / "jars" / "spark-core_2.12.jar").touch()
+    _, wrong, _ = doctor(SPARK_HOME=str(tmp_path), JAVA_HOME="")
+    assert wrong == ["there is no Java in the PATH. Install Java 17."]

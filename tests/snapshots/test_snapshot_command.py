@@ -71,3 +71,20 @@ def test_another_kind_of_file_is_not_overwritten(cli, tmp_path):
     (tmp_path / "notes.md").write_text("mine")
     code, said = cli("notes.md")
     assert (code, "is no snapshot" in said, (tmp_path / "notes.md").read_text()) == (2, True, "mine")
+
+
+def test_the_file_keeps_its_permissions_and_its_links(cli, shop, tmp_path):
+    cli("real")
+    (tmp_path / "real").chmod(0o640)
+    (tmp_path / "link").symlink_to("real")
+    shop.run("other", (), "raw.other", 5)
+    assert cli("link") == (0, "link is written: 4 datasets, 4 jobs.\n")
+    assert ((tmp_path / "link").is_symlink(), (tmp_path / "real").stat().st_mode & 0o777) == (True, 0o640)
+
+
+def test_a_loop_of_links_is_no_traceback(cli, tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    assert cli("--root", "loop")[0] == 0
+    assert cli("loop/file")[0] == 2
+    assert cli("--diff", "--dbt", "loop")[0] == 2
+    assert main(["import", "dbt", "loop"]) == 2

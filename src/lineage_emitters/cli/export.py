@@ -5,11 +5,9 @@ from __future__ import annotations
 import argparse
 import gzip
 import json
-import os
 import sys
-import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import IO
@@ -17,6 +15,7 @@ from typing import IO
 from lineage_emitters.cli.errors import CommandError, checked_settings, stopping_on
 from lineage_emitters.cli.output import printable
 from lineage_emitters.cli.progress import progress
+from lineage_emitters.cli.writing import whole_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -79,28 +78,11 @@ def _output(path: Path | None) -> Iterator[IO[bytes] | gzip.GzipFile]:
         sys.stdout.buffer.flush()
         return
     try:
-        with ExitStack() as stack:
-            is_special = path.exists() and not path.is_file()  # A pipe or a device must not be replaced.
-            file = stack.enter_context(
-                path.open("wb") if is_special else _whole(Path(os.path.realpath(path)))
-            )
+        with whole_file(path, is_private=True) as file:
             is_packed = path.name.lower().endswith(".gz")
-            yield stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0)) if is_packed else file
+            with gzip.GzipFile("", "wb", 6, file, mtime=0) if is_packed else nullcontext(file) as output:
+                yield output
     except BrokenPipeError:
         raise
     except OSError as error:
         raise CommandError(f"cannot export to {path}: {error.strerror or error}") from None
-
-
-@contextmanager
-def _whole(path: Path) -> Iterator[IO[bytes]]:
-    """It takes the file's place only once it is complete, and is closed to other users."""
-    descriptor, name = tempfile.mkstemp(".partial", f".{path.name[:50]}.", path.parent)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(descriptor)
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)

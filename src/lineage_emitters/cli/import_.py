@@ -114,10 +114,10 @@ def _dbt(options: argparse.Namespace, settings: Settings) -> int:
     from dbt_lineage_emitters.artifacts import Unusable
     from dbt_lineage_emitters.importing import Request, replays
     from lineage_emitters.emitter import Emitter
+    from lineage_emitters.health.dbt_files import nearest_project
 
     folder = options.folder.absolute()
-    above = (up for up in (folder, *folder.resolve().parents) if (up / "dbt_project.yml").is_file())
-    project = (options.project_dir or next(above, Path())).absolute()
+    project = (options.project_dir or nearest_project(folder) or Path()).absolute()
     if not project.is_dir():
         raise CommandError(f"--project-dir: {project} is not a folder")
     request = Request(

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import os
-import secrets
-import shutil
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from lineage_emitters.cli.errors import CommandError
+from lineage_emitters.cli.writing import whole_file
 from lineage_emitters.config import Settings
 from lineage_emitters.config.values import read_text
 from lineage_emitters.graph.snapshots import text
 from lineage_emitters.graph.snapshots.model import Snapshot
+from lineage_emitters.health.dbt_files import PROJECT_FILE, nearest_project
 
 NAME = "lineage.snapshot"
 
@@ -44,18 +44,18 @@ def shown(path: Path | None) -> str:
 
 def roots(path: Path | None, given: Iterable[str]) -> list[str]:
     """A folder that is given may be another machine's."""
-    found = [_checkout(Path.cwd()) or Path.cwd(), _checkout(path.parent.resolve()) if path else None]
-    found += (form for each in map(Path, given) for form in (each.absolute(), each.resolve()))
+    found = [_checkout(Path.cwd()) or Path.cwd(), _checkout(_real(path.parent)) if path else None]
+    found += (form for each in map(Path, given) for form in (each.absolute(), _real(each)))
     return [str(each) for each in found if each]
 
 
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # Before Python 3.13, `resolve` raises on a loop of links.
+
+
 def _checkout(folder: Path) -> Path | None:
-    markers = (".git", "lineage.toml", "dbt_project.yml")
-    return next(filter(None, (_nearest(folder, each) for each in markers)), None)
-
-
-def _nearest(folder: Path, marker: str) -> Path | None:
-    return next((up for up in (folder, *folder.parents) if os.path.lexists(up / marker)), None)
+    markers, above = (".git", "lineage.toml", PROJECT_FILE), (folder, *folder.parents)
+    return next((up for marker in markers for up in above if os.path.lexists(up / marker)), None)
 
 
 def compiled(given: str | None, project: Path | None) -> tuple[Path, Path] | None:
@@ -64,12 +64,11 @@ def compiled(given: str | None, project: Path | None) -> tuple[Path, Path] | Non
 
     if project and not project.is_dir():
         raise CommandError(f"--project-dir: {project} is not a folder")
-    starts = [*[Path(given or "").resolve()] * bool(given), Path.cwd()]
-    found = project or next(filter(None, (_nearest(each, "dbt_project.yml") for each in starts)), Path())
+    found = project or nearest_project(Path(given or "")) or nearest_project(Path()) or Path()
     folder = Path(given) if given else found / os.environ.get("DBT_TARGET_PATH", "target")
     if folder.name == "manifest.json":
         folder = folder.parent
-    elif (folder / "dbt_project.yml").exists():
+    elif (folder / PROJECT_FILE).exists():
         folder /= "target"
     return (
         (folder.absolute(), found.resolve())
@@ -108,25 +107,15 @@ def _text(path: Path | None) -> str:
 
 
 def write(path: Path, content: str) -> bool:
-    """Whether it has changed. No reader sees half of it, and it keeps its permissions and its links."""
-    data, real = content.encode(), path.resolve()
-    if path.exists() and not path.is_file():  # Such as /dev/stdout.
-        sys.stdout.flush()
-        path.write_bytes(data)
-        return True
-    if real.exists() and _text(real) == content:
+    """Whether it has changed."""
+    if path.is_file() and _text(path) == content:
         return False
-    partial = real.with_name(f".{NAME}.{secrets.token_hex(4)}")
+    sys.stdout.flush()  # The file may be /dev/stdout.
     try:
-        with partial.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if real.exists():
-            shutil.copymode(real, partial)
-        partial.replace(real)
+        with whole_file(path, is_private=False) as file:
+            file.write(content.encode())
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise CommandError(f"cannot write {shown(path)}: {error.strerror}") from None
-    finally:
-        partial.unlink(missing_ok=True)
     return True

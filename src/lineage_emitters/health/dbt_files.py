@@ -22,8 +22,8 @@ from lineage_emitters.transport.beats import Witnessed
 MAX_DEPTH = 4
 MAX_FOLDERS = 5_000
 MAX_RESULTS_BYTES = 512 * 2**20
+PROJECT_FILE = "dbt_project.yml"
 
-_PROJECT_FILE = "dbt_project.yml"
 _NOT_SEARCHED = {"dbt_packages", "node_modules", "site-packages", "target", "logs", "venv"}
 
 
@@ -35,10 +35,16 @@ class Project:
     switch: object  # The var that turns our hook on, as it is written. None: there is none.
 
 
+def nearest_project(folder: Path) -> Path | None:
+    """The real path of the project that is this folder, or else of the nearest above it."""
+    real = Path(os.path.realpath(folder))  # Before Python 3.13, `resolve` raises on a loop of links.
+    return next((up for up in (real, *real.parents) if os.path.lexists(up / PROJECT_FILE)), None)
+
+
 def find_projects(top: Path) -> Iterator[Project]:
     """Those at or below a folder. A file that cannot be read is passed over: dbt could not run it either."""
     for count, (folder, inner, files) in enumerate(os.walk(top)):
-        is_project = _PROJECT_FILE in files
+        is_project = PROJECT_FILE in files
         goes_deeper = not is_project and len(Path(folder).relative_to(top).parts) < MAX_DEPTH
         inner[:] = sorted(
             name for name in inner if goes_deeper and name[0] != "." and name not in _NOT_SEARCHED
@@ -54,7 +60,7 @@ def read_project(folder: Path) -> Project:
     import yaml
 
     try:
-        content = yaml.safe_load(read_text(folder / _PROJECT_FILE))
+        content = yaml.safe_load(read_text(folder / PROJECT_FILE))
     except (yaml.YAMLError, RecursionError):
         raise ValueError("it is not valid YAML") from None
     if not isinstance(name := at(content, "name"), str) or not re.fullmatch(r"\w+", name):

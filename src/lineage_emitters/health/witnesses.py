@@ -55,9 +55,8 @@ class Witnesses:
                 heard.covered.add(source)
             except (OSError, ValueError) as error:
                 # A project that has not run yet, or was cleaned, has no target folder.
-                if not (
-                    isinstance(error, FileNotFoundError) and (path.parent.parent / "dbt_project.yml").exists()
-                ):
+                project_file = path.parent.parent / dbt_files.PROJECT_FILE
+                if not (isinstance(error, FileNotFoundError) and project_file.exists()):
                     cause = getattr(error, "strerror", None) or error
                     heard.problems.append(f"cannot read {path}, the witness of {source}: {cause}")
         return heard

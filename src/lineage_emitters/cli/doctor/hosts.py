@@ -85,8 +85,7 @@ def _dbt() -> Iterator[Check]:
         else:
             yield Check(name, "ok", "it loads the hook") if found["plugin"] else _not_installed(name, found)
         here = Path(os.environ.get("DBT_PROJECT_DIR") or Path.cwd())
-        inside = next((up for up in here.parents if (up / "dbt_project.yml").is_file()), here)
-        yield from map(_dbt_project, dbt_files.find_projects(inside))
+        yield from map(_dbt_project, dbt_files.find_projects(dbt_files.nearest_project(here) or here))
 
 
 def _dbt_project(project: dbt_files.Project) -> Check:
@@ -110,7 +109,7 @@ def _dbt_project(project: dbt_files.Project) -> Check:
 def _spark() -> Iterator[Check]:
     if not (homes := list(_spark_homes())):
         return
-    core = next((jar for home in homes for jar in home.glob("jars/spark-core_*.jar")), None)
+    core = next((jar for home in homes for jar in home.glob("jars/spark-core_*-*.jar")), None)
     java = os.environ.get("JAVA_HOME")
     if core and (refusal := spark_versions.refusal(core.stem.split("-", 2)[2])):
         yield Check("Spark", "problem", refusal)
@@ -147,27 +146,23 @@ def _ask(command: str, module: str, program: str) -> dict[str, Any] | None:
         return None
     try:
         done = subprocess.run(
-            [
-                python,
-                "-c",
-                "import sys; del sys.path[0]" + program,
-            ],  # A folder here may be called `dbt` or `airflow`.
+            # A folder here may be called `dbt` or `airflow`.
+            [python, "-c", "import sys; del sys.path[0]" + program],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
             errors="replace",
             timeout=SECONDS,
-            env={**os.environ, "PYTHONSAFEPATH": ""},
+            env={**os.environ, "PYTHONSAFEPATH": ""},  # With it, the first entry would be another.
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise _CannotAsk(f"{python} could not be asked ({type(error).__name__})") from None
     if done.returncode:
         last = redact((done.stderr.strip().splitlines() or ["no message"])[-1])[:300]
         raise _CannotAsk(f"it cannot load us with {python}: {last}")
-    answer: dict[str, Any] = json.loads(
-        next(line for line in reversed(done.stdout.splitlines()) if line.startswith('{"version"'))
-    )
-    return {**answer, "python": python}
+    if not (answers := [line for line in done.stdout.splitlines() if line.startswith('{"version"')]):
+        raise _CannotAsk(f"{python} gave no answer")
+    return {**json.loads(answers[-1]), "python": python}
 
 
 def _python_of(command: str, module: str) -> str | None:
