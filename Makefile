@@ -8,9 +8,10 @@ HOSTS := $(VENVS)/airflow/ready $(VENVS)/spark/ready $(VENVS)/dbt/ready
 SPARKS := spark spark-4.1 spark-3.5
 SHIM := spark_listener/jvm-shim
 JAR := spark_listener/lineage_emitters_spark/shim.jar
+BENCH := $(addprefix bench-,delivery collector graph sql capture airflow dbt spark)
 MATRIX := kafka $(addprefix matrix-,lowest newest install airflow spark dbt cloud backends soak)
 
-.PHONY: demo test unit hosts lint matrix $(MATRIX) bench jar check-jar built-jar clean java postgres redis viewers
+.PHONY: demo test unit hosts lint matrix $(MATRIX) bench $(BENCH) jar check-jar built-jar clean java postgres redis viewers
 .PRECIOUS: $(VENVS)/%/ready
 
 demo: java $(HOSTS)
@@ -88,14 +89,27 @@ $(VENVS)/%/connectors: environments/spark.xml $(VENVS)/%/ready
 	rm -rf $@
 	mvn --batch-mode --quiet --file $< dependency:copy@$* "-DoutputDirectory=$(CURDIR)/$@"
 
-bench: postgres $(HOSTS) $(VENVS)/dev/ready $(VENVS)/bench-sql/ready $(VENVS)/bench-dbt/ready $(VENVS)/spark-4.1/connectors
-	$(DEV)/python benchmarks/delivery.py
-	$(DEV)/python benchmarks/collector.py
-	$(DEV)/python benchmarks/graph.py
-	$(VENVS)/bench-sql/bin/python benchmarks/sql.py
+# One at a time, and all of them, even if one misses a target.
+bench:
+	@$(MAKE) --no-print-directory --jobs 1 --keep-going $(BENCH)
+
+bench-delivery bench-collector bench-graph: bench-%: $(VENVS)/dev/ready
+	$(DEV)/python benchmarks/$*.py $(ARGS)
+
+bench-capture: postgres $(VENVS)/dev/ready
+	$(DEV)/python benchmarks/capture.py $(ARGS)
+
+bench-airflow: postgres $(VENVS)/dev/ready $(HOSTS)
 	$(DEV)/python benchmarks/airflow.py
-	$(VENVS)/bench-dbt/bin/python benchmarks/dbt.py
-	$(VENVS)/spark-4.1/bin/python benchmarks/spark.py
+
+bench-sql: $(VENVS)/bench-sql/ready
+	$(VENVS)/bench-sql/bin/python benchmarks/sql.py $(TPC)
+
+bench-dbt: $(VENVS)/bench-dbt/ready
+	$(VENVS)/bench-dbt/bin/python benchmarks/dbt.py $(ARGS)
+
+bench-spark: java $(VENVS)/spark-4.1/connectors
+	$(VENVS)/spark-4.1/bin/python benchmarks/spark.py $(ARGS)
 
 jar: built-jar
 	cp $(SHIM)/target/shim.jar $(JAR)

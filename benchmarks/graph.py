@@ -1,4 +1,4 @@
-"""`why`, `impact` and `check` on 10,000 tables and a million column edges, and ingest, in one run.
+"""`why`, `impact`, `check` and `report` on 10,000 tables and a million column edges, and ingest, in one run.
 
 Two collectors hold one graph, one with ten times the other's runs, and are asked in turns. Each question is
 about another table, and nothing but the names is remembered between questions. The baseline is a recursive
@@ -23,6 +23,7 @@ from contextlib import ExitStack
 from datetime import datetime, timedelta, timezone
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import networkx as nx
 
@@ -37,6 +38,12 @@ SIZES = ((50, 300), (400, 600), (850, 1_000))  # Of the walks that are timed.
 TRIES = 15
 NAMESPACE = "postgres://db:5432"
 LIMIT_MS = 100
+DASHBOARDS = 2_000
+REPORTS = {
+    **{kind: kind for kind in ("slo", "cost", "coverage")},
+    "audit of a table": "audit&dataset=shop.layer_9.table_9",
+    "audit of a tag": "audit&tag=pii",
+}
 
 
 def name(number: int) -> str:
@@ -199,7 +206,7 @@ def walks(ports: list[int]) -> Iterator[tuple[str, float, list[float], float]]:
                 )
 
 
-def rules(kinds: int) -> bytes:
+def rules(kinds: int) -> dict[str, object]:
     """Each is about ten tables, so that every table has one, and asks for so many kinds of check in turn."""
     asked = [
         {"never_receives": ["pii"]},
@@ -220,21 +227,38 @@ def rules(kinds: int) -> bytes:
         for number in range(0, LAYERS * WIDTH, 10)
     ]
     tagged = [f"{name(-number)}.column_7" for number in range(50, WIDTH, 100)]
-    return json.dumps({"tags": {"pii": tagged}, "rules": listed}).encode()
+    return {"tags": {"pii": tagged}, "rules": listed}
+
+
+def posted(port: int, route: str, declared: object, tries: int) -> tuple[float, dict[str, Any]]:
+    """The median of its seconds, and the answer."""
+    times, body = [], json.dumps(declared).encode()
+    for _ in range(tries):
+        connection, began = http.client.HTTPConnection("127.0.0.1", port), time.perf_counter()
+        connection.request("POST", f"/api/v1/{route}", body, {"Content-Type": "application/json"})
+        text = (response := connection.getresponse()).read()
+        times.append(time.perf_counter() - began)
+        if response.status != 200:
+            raise RuntimeError(f"{route} answers {response.status}: {text[:200]!r}")
+    return statistics.median(times), json.loads(text)
 
 
 def check_seconds(port: int, kinds: int) -> tuple[float, int]:
-    """The median, and how many violations there are."""
-    times, body = [], rules(kinds)
-    for _ in range(5):
-        connection, began = http.client.HTTPConnection("127.0.0.1", port), time.perf_counter()
-        connection.request("POST", "/api/v1/check", body, {"Content-Type": "application/json"})
-        text = connection.getresponse().read()
-        times.append(time.perf_counter() - began)
-    answer = json.loads(text)
+    """With how many violations there are."""
+    seconds, answer = posted(port, "check", rules(kinds), tries=5)
     if (answer["rules"], answer["datasets"], answer["errors"]) != (LAYERS * WIDTH // 10, LAYERS * WIDTH, []):
         raise RuntimeError("the rules do not cover every table")
-    return statistics.median(times), len(answer["violations"])
+    return seconds, len(answer["violations"])
+
+
+def report_seconds(port: int) -> dict[str, float]:
+    """Every table has two objectives, and the last layers feed dashboards."""
+    last = range(LAYERS * WIDTH - DASHBOARDS, LAYERS * WIDTH)
+    fed = [{"from": name(number), "to": f"Board {number}", "kind": "dashboard"} for number in last]
+    declared = rules(8) | {"edges": fed}
+    return {
+        label: posted(port, f"report?kind={query}", declared, tries=1)[0] for label, query in REPORTS.items()
+    }
 
 
 def main() -> int:
@@ -250,6 +274,7 @@ def main() -> int:
         ]
         found = list(walks(ports))
         checks = {kinds: [check_seconds(port, kinds) for port in ports] for kinds in (1, 8)}
+        reports = report_seconds(ports[0])
         bare, rate = collector.bare_rate(Path(scratch)), collector.rate(ports[-1], collector.SIZES[0])
 
     print(f"{LAYERS * WIDTH:,} tables, {LAYERS * WIDTH * len(list(edges(0))):,} column edges; median ms.\n")
@@ -264,6 +289,9 @@ def main() -> int:
     print(f"\n`check` of {LAYERS * WIDTH // 10:,} rules, in seconds:")
     for kinds, ((short, _), (long, count)) in checks.items():
         print(f"{kinds} kinds in each{count:12,}{short:11.2f}{long:11.2f}{long / short:8.2f}")
+    print(f"\n`report` with {HISTORIES[0]} runs, in seconds:")
+    for label, seconds in reports.items():
+        print(f"{label:27}{seconds:11.2f}")
     print(f"\nThe larger store takes {rate:,.0f} events a second,", end=" ")
     print(f"{rate / bare:.2f} of the bare server's {bare:,.0f}.\n")
     targets = [

@@ -163,21 +163,15 @@ def verdict(name, ratio, met, target):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "tpc",
-        nargs="?",
-        type=Path,
-        default=Path("../shared/data/sql-cases/tpc.jsonl"),
-        help="JSON lines, each with id, sql, dialect and schema",
-    )
+    parser.add_argument("tpc", nargs="?", type=Path, help="JSON lines, each with id, sql, dialect and schema")
     path = parser.parse_args().tpc
     logging.disable()
     warnings.simplefilter("ignore")
     met = [on_wide(), on_growth()]
-    if path.is_file():
+    if path:
         met.append(on_tpc(tpc_cases(path)))
     else:
-        print(f"There is no {path}, so the peers are not measured. Name a file of TPC queries; see --help.")
+        print("The peers are not measured without a file of TPC queries: make bench-sql TPC=FILE")
     return int(not all(met))
 
 
