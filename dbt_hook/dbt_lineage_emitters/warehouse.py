@@ -22,7 +22,7 @@ from dbt_lineage_emitters.adapters import target_of
 from dbt_lineage_emitters.catalog import Tables
 from dbt_lineage_emitters.manifest import Manifest
 from lineage_emitters import naming
-from lineage_emitters.capture.duckdb_catalog import DuckDbCatalog
+from lineage_emitters.capture.duckdb.catalog import DuckDbCatalog
 from lineage_emitters.capture.profiling.duckdb_scan import Scanning
 from lineage_emitters.capture.profiling.scans import NoScan, Scanner, identifier
 from lineage_emitters.guard import shielded

@@ -1,7 +1,7 @@
 import duckdb
 import pytest
 
-from lineage_emitters.capture import duckdb_driver
+from lineage_emitters.capture import drivers
 
 TABLES = """
 CREATE TABLE orders AS
@@ -15,7 +15,7 @@ CREATE TABLE target (a INTEGER, b INTEGER);
 def shop(tmp_path, monkeypatch):
     """A connection to a file with three tables, watched as it is in an Airflow task."""
     monkeypatch.chdir(tmp_path)
-    duckdb_driver.watch()
+    drivers.watch()
     with duckdb.connect("shop.duckdb") as connection:
         connection.execute(TABLES)
         yield connection

@@ -196,6 +196,17 @@ def test_a_mistake_in_a_declaration_is_a_warning_and_a_gap(journal, problems):
     assert "internal_error" in ev.gap_kinds(ev.end_of(journal(), "job"))
 
 
+def test_a_driver_that_cannot_be_watched_is_a_gap_and_costs_the_run_nothing_else(journal):
+    program = """
+import os, sys, types, psycopg2, lineage_emitters
+sys.modules["duckdb"] = types.ModuleType("duckdb")  # As a folder of that name beside the script makes.
+with lineage_emitters.track("job"):
+    assert hasattr(psycopg2._connect, "__wrapped__") and "OPENLINEAGE_CONTEXT" in os.environ
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+    assert "internal_error" in ev.gap_kinds(ev.end_of(journal(), "job"))
+
+
 def test_switched_off_it_reports_nothing(journal, monkeypatch):
     monkeypatch.setenv("LINEAGE_EMITTERS_DISABLED", "1")
     with track("job") as run:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from types import ModuleType
 
-from lineage_emitters.capture import duckdb_driver, recording
+from lineage_emitters.capture import recording
 from lineage_emitters.capture.imports import when_imported
 from lineage_emitters.capture.postgres import registry
 from lineage_emitters.guard import shielded
@@ -14,6 +14,7 @@ from lineage_emitters.sql.script import trace
 
 _POSTGRES = ("psycopg", "psycopg2")
 _WATCHERS = {
+    "duckdb": f"{__package__}.duckdb.driver",
     **{name: f"{registry.__package__}.{name}_driver" for name in _POSTGRES},
     "snowflake.connector": f"{__package__}.snowflake.driver",
 }
@@ -23,16 +24,15 @@ _watched: set[ModuleType] = set()
 
 def watch() -> None:
     """Watch DuckDB, psycopg2, psycopg 3 and Snowflake's connector from now, or from their import."""
-    duckdb_driver.watch()
     for name in _WATCHERS:
         when_imported(name, _install)
 
 
 def warm_up() -> None:
-    """Load the parser and the watchers now. For a long-lived process, so that its forks need not."""
+    """Load the parser and the watchers of DuckDB and Postgres, so that this process's forks need not."""
     with shielded("load the SQL parser"):
-        for name in _POSTGRES:
-            importlib.import_module(f"{registry.__package__}.{name}_driver")
+        for name in ("duckdb", *_POSTGRES):
+            importlib.import_module(_WATCHERS[name])
         for dialect in ("duckdb", "postgres"):
             trace(_SAMPLE, dialect)
             text.without_rows(_SAMPLE, dialect)

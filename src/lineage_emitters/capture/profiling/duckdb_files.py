@@ -13,7 +13,7 @@ from lineage_emitters.capture.profiling.scans import GONE, NoScan, Scan
 from lineage_emitters.sql.catalog import TableName
 
 if TYPE_CHECKING:
-    from lineage_emitters.capture.duckdb_calls import Driver
+    from lineage_emitters.capture.duckdb.calls import Driver
 
 MAX_THREADS = 4  # Where we open the file ourselves, and so the user's own limits do not hold.
 MAX_MEMORY = "1GiB"

@@ -8,7 +8,7 @@ from functools import partial
 
 import attrs
 
-from lineage_emitters.capture.duckdb_catalog import DuckDbCatalog
+from lineage_emitters.capture.duckdb.catalog import DuckDbCatalog
 from lineage_emitters.capture.history import History
 from lineage_emitters.capture.profiling.scans import Scan
 from lineage_emitters.capture.recording import Recording

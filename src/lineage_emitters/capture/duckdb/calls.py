@@ -11,8 +11,8 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from lineage_emitters.capture.duckdb_catalog import DuckDbCatalog
-from lineage_emitters.capture.duckdb_connection import (
+from lineage_emitters.capture.duckdb.catalog import DuckDbCatalog
+from lineage_emitters.capture.duckdb.connection import (
     COMMIT,
     DIALECT,
     ROLLBACK,
@@ -29,6 +29,8 @@ from lineage_emitters.sql.statements import Statement
 
 Counter = Callable[[Any], int | None]  # From what the driver returned to the rows that it wrote.
 
+STEP = "trace a DuckDB statement"
+
 _TRANSACTION = "SELECT txid_current()"
 _TEMPORARY = """
 SELECT table_name FROM duckdb_tables() WHERE temporary
@@ -40,14 +42,13 @@ class Driver:
 
     def __init__(self, duckdb: ModuleType) -> None:
         self.module = duckdb
-        self.inside = (
-            threading.local()
-        )  # The driver calls its own methods, and a Python UDF may call it back.
+        # The driver calls its own methods, and a Python UDF may call it back.
+        self.inside = threading.local()
         self.connect = duckdb.connect
         self.error: type[Exception] = duckdb.Error
         self.execute = duckdb.DuckDBPyConnection.execute
         self.sql = duckdb.DuckDBPyConnection.sql
-        self.has_rowcount = int(duckdb.__version__.partition(".")[0]) >= 2
+        self.has_rowcount = int(duckdb.__version__.partition(".")[0]) >= 2  # It is DuckDB 2 or later.
         self._cursor = duckdb.DuckDBPyConnection.cursor
         # Weak, or a connection that the user drops would keep its file locked.
         self._connections: weakref.WeakKeyDictionary[Any, Connection] = weakref.WeakKeyDictionary()
@@ -98,7 +99,7 @@ class Call:
         recording.saw_a_driver = True
 
     def shield(self) -> AbstractContextManager[None]:
-        return shielded("trace a DuckDB statement", self._recording.gaps)
+        return shielded(STEP, self._recording.gaps)
 
     def script(
         self,

@@ -12,16 +12,14 @@ from typing import Any
 import attrs
 
 from lineage_emitters.capture import recording
-from lineage_emitters.capture.duckdb_calls import Call, Driver
-from lineage_emitters.capture.duckdb_connection import is_query
+from lineage_emitters.capture.duckdb.calls import STEP, Call, Driver
+from lineage_emitters.capture.duckdb.connection import is_query
 from lineage_emitters.capture.frames import call_from
-from lineage_emitters.capture.imports import when_imported
 from lineage_emitters.capture.profiling import duckdb_files
 from lineage_emitters.guard import shielded
 from lineage_emitters.model import GapKind
 from lineage_emitters.sql.text import quoted
 
-_watched: set[ModuleType] = set()
 _LAZY = ("sql", "query", "from_query")
 _WITHOUT_SQL = ("cursor", "duplicate", "register", "unregister")
 
@@ -55,15 +53,8 @@ class Invocation:
 Handler = Callable[[Call, Invocation], Any]
 
 
-def watch() -> None:
-    """Watch DuckDB from now, or from its import. While nothing records, calls only pass through."""
-    when_imported("duckdb", _install)
-
-
-def _install(duckdb: ModuleType) -> None:
-    if duckdb in _watched:
-        return
-    _watched.add(duckdb)
+def install(duckdb: ModuleType) -> None:
+    """While nothing records, calls only pass through."""
     driver = Driver(duckdb)
     default: list[Any] = []  # Held, or DuckDB would hand out a new object, without our state, each time.
 
@@ -91,7 +82,7 @@ def _connect(driver: Driver, original: Callable[..., Any]) -> Callable[..., Any]
         duckdb_files.give_way()
         native = original(*arguments, **keywords)
         if active := recording.current():
-            with shielded("trace a DuckDB statement", active.gaps):
+            with shielded(STEP, active.gaps):
                 is_default = str(arguments[0] if arguments else keywords.get("database")) == ":default:"
                 driver.connection(native, active, is_new=not is_default)
         return native
@@ -118,7 +109,7 @@ def _wrap(
         driver.inside.call = True
         try:
             call = None
-            with shielded("trace a DuckDB statement", active.gaps):
+            with shielded(STEP, active.gaps):
                 if (native := connection_of(invocation)) is not None:
                     call = Call(driver, native, active)
                     if call.connection.is_unsure and name not in _WITHOUT_SQL:
