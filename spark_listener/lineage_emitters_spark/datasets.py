@@ -33,8 +33,8 @@ def in_catalog(place: Node) -> DatasetId | None:
     if not name or not catalog:
         return None
     if (glue := catalog.get("glue", {})).keys() >= {"region", "account"}:
-        path = "/".join(("table", place.get("database") or "default", place["table"]))
-        return DatasetId(naming.glue(glue["region"], glue["account"]), path.lower())
+        parts = (place.get("database") or "default", place["table"])
+        return naming.table(naming.glue(glue["region"], glue["account"]), *map(str.lower, parts))
     if thrift := _THRIFT.match(uri := catalog.get("uri", "")):
         return DatasetId(naming.server("hive", thrift[1], thrift[2]), name)
     if uri or "warehouse" not in catalog:

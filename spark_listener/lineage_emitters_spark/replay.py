@@ -10,7 +10,7 @@ from lineage_emitters.emitter import Emitter
 from lineage_emitters.guard import shielded
 from lineage_emitters.model import GapKind
 from lineage_emitters.transport import disk
-from lineage_emitters.transport.destinations.choice import destinations_of
+from lineage_emitters.transport.destinations.choice import destination_names
 from lineage_emitters_spark.application import Application
 from lineage_emitters_spark.spool import Position, Reader, Spool, is_blank, parse
 
@@ -18,9 +18,9 @@ ALL = Position(10**11, 0)  # Every run has been ended too.
 
 
 def reader_of(settings: Settings) -> Reader:
-    names = sorted(each.name for group in destinations_of(settings) for each in group)
+    """With no destination, events go only to this machine's journal, so the machine stands for them."""
     machine = f"{socket.gethostname()} {settings.home}"
-    return Reader(disk.key_of(" ".join(names) or machine), disk.key_of(machine))
+    return Reader(disk.key_of(" ".join(destination_names(settings)) or machine), disk.key_of(machine))
 
 
 def replay(

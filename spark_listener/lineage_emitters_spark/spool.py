@@ -14,7 +14,6 @@ Format 1: one file, `lineage-emitters-*.jsonl`.
 
 from __future__ import annotations
 
-import errno
 import fcntl
 import json
 import os
@@ -25,6 +24,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from lineage_emitters.transport import disk
 from lineage_emitters_spark.queries import Fact
 
 FORMATS = (1, 2)
@@ -181,7 +181,6 @@ def _readline(file: BinaryIO) -> bytes:
 def _lock(descriptor: int, kind: int) -> bool:
     """On a file system without locks, nobody holds one."""
     try:
-        fcntl.lockf(descriptor, kind | fcntl.LOCK_NB)
-    except OSError as error:
-        return error.errno not in (errno.EACCES, errno.EAGAIN)
-    return True
+        return disk.try_lock(descriptor, kind)
+    except OSError:
+        return True

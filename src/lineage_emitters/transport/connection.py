@@ -117,7 +117,13 @@ class Connection:
 
 
 def request_once(
-    config: Transport, url: str, method: str, body: bytes | None = None, *, seconds: float, limit: int = 2**16
+    config: Transport,
+    url: str,
+    method: str,
+    body: bytes | None = None,
+    *,
+    seconds: float,
+    limit: int = MAX_ANSWER_BYTES,
 ) -> Reply:
     """On a connection of its own, which no forked child inherits."""
     try:

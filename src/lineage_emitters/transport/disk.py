@@ -1,7 +1,9 @@
-"""Private folders, and files that are never seen half-written."""
+"""Private folders, files that are never seen half-written, and locks."""
 
 from __future__ import annotations
 
+import errno
+import fcntl
 import hashlib
 import os
 import secrets
@@ -51,6 +53,17 @@ def write_whole(path: str | Path, data: bytes, *, sync: bool = False) -> None:
         raise
     if sync:
         sync_folder(Path(path).parent)
+
+
+def try_lock(descriptor: int, kind: int = fcntl.LOCK_EX, byte: int | None = None) -> bool:
+    """Lock one byte, or else the whole file. False if another process holds it."""
+    try:
+        fcntl.lockf(descriptor, kind | fcntl.LOCK_NB, 0 if byte is None else 1, byte or 0)
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EAGAIN):
+            raise
+        return False
+    return True
 
 
 def sync_folder(folder: Path) -> None:

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 
 from lineage_emitters.guard import warn
+from lineage_emitters.phrases import counted
 from lineage_emitters.transport import pods
 from lineage_emitters.transport.entries import Entry
 from lineage_emitters.transport.retry import after_giving_up
@@ -70,8 +71,8 @@ class _Watch:
             backlog.set_outage(outage)
         reason = outage.reason if outage else "the time to wait ran out"
         if lost := backlog.write_off():
-            name = sender.destination.name
-            warn(f"lose for {name}", f"{lost} events for {name} could be neither stored nor sent ({reason}).")
+            name, events = sender.destination.name, counted(lost, "event")
+            warn(f"lose for {name}", f"{events} for {name} could be neither stored nor sent ({reason}).")
         if not done:
             reason = reason if sender.resume() else "Python starts no thread while it exits"
             if self._is_last:

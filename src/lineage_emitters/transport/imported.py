@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from lineage_emitters.config import Settings
 from lineage_emitters.transport import disk
-from lineage_emitters.transport.destinations.choice import destinations_of
+from lineage_emitters.transport.destinations.choice import destination_names
 from lineage_emitters.transport.journal import Journal
 
 MAX_KEPT = 10_000
@@ -21,7 +21,7 @@ class Imported:
     def __init__(self, settings: Settings) -> None:
         self._home = settings.home
         self._folder = settings.home / "imported" / "v1"
-        self._destinations = sorted(each.name for group in destinations_of(settings) for each in group)
+        self._destinations = destination_names(settings)
 
     def has(self, key: str) -> bool:
         return (self._folder / self._name(key)).exists()

@@ -13,7 +13,6 @@ Format 1, in `open/v1/<hash of the destinations>/`:
 
 from __future__ import annotations
 
-import errno
 import fcntl
 import json
 import os
@@ -87,7 +86,7 @@ class OpenRuns:
             return True
         with _process.lock:
             locks = self._locks()
-            if not _try_lock(locks, fcntl.LOCK_SH, owner):
+            if not disk.try_lock(locks, fcntl.LOCK_SH, owner):
                 return True
             fcntl.lockf(locks, fcntl.LOCK_UN, 1, owner)
         return False
@@ -143,7 +142,7 @@ class OpenRuns:
         byte, deadline = _OWNERS + int(disk.key_of(run), 16) % _OWNERS, time.monotonic() + CLAIM_SECONDS
         with _process.lock:
             locks = self._locks()
-            while not _try_lock(locks, fcntl.LOCK_EX, byte) and time.monotonic() < deadline:
+            while not disk.try_lock(locks, fcntl.LOCK_EX, byte) and time.monotonic() < deadline:
                 time.sleep(0.005)
             try:
                 yield
@@ -179,7 +178,7 @@ class OpenRuns:
             descriptor = disk.open_private(path, os.O_RDWR)
             found = os.fstat(descriptor)
             _process.files[found.st_dev, found.st_ino] = descriptor
-            _try_lock(descriptor, fcntl.LOCK_EX, _process.number)
+            disk.try_lock(descriptor, fcntl.LOCK_EX, _process.number)
             return descriptor
 
     def _write(self, name: str, content: Json) -> None:
@@ -207,13 +206,3 @@ def _record(content: Json | None) -> Record | None:
     if content is None or not isinstance(content.get("event"), dict):
         return None
     return Record(content["event"], bool(content.get("host_ends_it")))
-
-
-def _try_lock(descriptor: int, kind: int, byte: int) -> bool:
-    try:
-        fcntl.lockf(descriptor, kind | fcntl.LOCK_NB, 1, byte)
-    except OSError as error:
-        if error.errno not in (errno.EACCES, errno.EAGAIN):
-            raise
-        return False
-    return True

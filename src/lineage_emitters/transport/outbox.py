@@ -12,8 +12,6 @@ Format 1, in `outbox/v1/<hash of the destination>/`:
 
 from __future__ import annotations
 
-import errno
-import fcntl
 import json
 import os
 import time
@@ -165,7 +163,7 @@ class Outbox:
             stack.callback(_leases.pop, self.folder, None)
             descriptor = disk.open_private(self.folder / "lease", os.O_RDWR)
             stack.callback(os.close, descriptor)
-            yield _try_lock(descriptor)
+            yield disk.try_lock(descriptor)
 
 
 def _label(folder: Path) -> str | None:
@@ -178,13 +176,3 @@ def _label(folder: Path) -> str | None:
 
 def _root(settings: Settings) -> Path:
     return Path(os.path.realpath(settings.home), "outbox", "v1")
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        if error.errno not in (errno.EACCES, errno.EAGAIN):
-            raise
-        return False
-    return True

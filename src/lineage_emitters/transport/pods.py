@@ -12,6 +12,7 @@ from lineage_emitters.config import PREFIX, Settings
 from lineage_emitters.config.settings import POD_PATIENCE
 from lineage_emitters.events.wire import at
 from lineage_emitters.guard import warn
+from lineage_emitters.phrases import counted
 from lineage_emitters.transport.outbox import Outbox
 
 MIN_TIMEOUT = POD_PATIENCE + timedelta(seconds=1)  # Still under the 20 s that Airflow leaves a task.
@@ -34,8 +35,8 @@ def warn_of_loss(outbox: Outbox, reason: str) -> None:
     with suppress(OSError):
         count, named = outbox.count(MAX_COUNTED), list(_summaries(outbox))
     if count:
-        amount = "1 event" if count == 1 else f"{'at least ' * (count >= MAX_COUNTED)}{count} events"
-        more = f", and {count - len(named)} more" * (count > len(named))
+        amount = "at least " * (count >= MAX_COUNTED) + counted(count, "event")
+        more = f", and {count - len(named):,} more" * (count > len(named))
         warn(
             f"lose {amount} for {outbox.destination} with the pod",
             f"{amount} for {outbox.destination} could not be delivered ({reason}), and will be lost when "

@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from lineage_emitters.guard import shielded, warn
+from lineage_emitters.phrases import counted
 from lineage_emitters.transport import retry
 from lineage_emitters.transport.backlog import Backlog
 from lineage_emitters.transport.destinations.base import Destination
@@ -108,9 +109,7 @@ class Sender:
 
     def warn_of_outage(self, reason: str) -> None:
         count = self.backlog.count(MAX_COUNTED)
-        waiting = (
-            "1 event waits" if count == 1 else f"{'At least ' * (count >= MAX_COUNTED)}{count} events wait"
-        )
+        waiting = f"{'At least ' * (count >= MAX_COUNTED)}{counted(count, 'event')} wait{'s' * (count == 1)}"
         fate = "they are lost if this pod ends first" if self.backlog.outbox.vanishes else self.outlook
         warn(
             f"deliver to {self.destination.name}",

@@ -37,6 +37,11 @@ def destinations_of(settings: Settings) -> tuple[list[Destination[Any]], list[De
     return list(backends.values()), [collector] if collector and collector.name not in backends else []
 
 
+def destination_names(settings: Settings) -> list[str]:
+    """Sorted, since records on disk are found by them."""
+    return sorted(each.name for group in destinations_of(settings) for each in group)
+
+
 def _destination(config: Transport, profile: Profile) -> Destination[Any]:
     """openlineage-python takes a fifth of a second to import, so only what needs it does."""
     if config["type"] == "kafka":
