@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
+from lineage_emitters.answers.query import Unanswerable
 from lineage_emitters.answers.scene import Scene
 from lineage_emitters.config.patterns import Pattern, matches_whole
 from lineage_emitters.config.rules import Tagged
@@ -14,6 +15,14 @@ from lineage_emitters.store.index import measures
 MAX_DOTS = 8  # In the name of a struct's field.
 
 Places = dict[int, set[str | None]]  # Columns by node. None: all of them.
+
+
+def asked_pattern(text: str) -> Pattern:
+    """Of a question's `dataset`."""
+    try:
+        return Pattern(text.strip())
+    except ValueError as error:
+        raise Unanswerable(f"dataset {error}") from None
 
 
 def selected(scene: Scene, pattern: Pattern) -> set[int]:

@@ -7,6 +7,7 @@ import socket
 import threading
 import time
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
@@ -39,8 +40,6 @@ from lineage_emitters.transport.sender import BURST_SECONDS, Sender
 MEASURE_SECONDS = 0.5  # A full outbox is measured no more often.
 IDLE_SECONDS = 1.0  # Then it looks for what `outbox retry` has put back.
 LOOP_SHOWN_SECONDS = 300.0
-
-_BOM = b"\xef\xbb\xbf"
 
 
 class Full(Exception):
@@ -141,7 +140,7 @@ class Relay:
         stored: list[list[str]] = [[] for _ in self._exits]
         try:
             for arrival in arrivals:
-                event = zlib.decompress(arrival.body).removeprefix(_BOM)
+                event = zlib.decompress(arrival.body).removeprefix(BOM_UTF8)
                 if is_shadow(parsed := json.loads(event.decode())):
                     continue
                 label = label_of(parsed)

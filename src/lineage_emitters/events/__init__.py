@@ -1,1 +1,1 @@
-"""The model as OpenLineage run events."""
+"""OpenLineage events: the model written as them, and any emitter's read back."""

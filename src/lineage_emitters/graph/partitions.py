@@ -11,7 +11,7 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from lineage_emitters.events.parsing import time_of
-from lineage_emitters.graph.model import Slices, Use
+from lineage_emitters.graph.model import REPLACING, Slices, Use
 
 MAX_SHOWN = 5  # Of a write's partitions.
 DAY = 86_400
@@ -66,7 +66,7 @@ def covers(use: Use, slices: Slices | None, asked: Asked) -> str | None:
         return "exact" if True in verdicts else None if None in verdicts else "no"
     period, spans = use.nominal or use.run.nominal, [span for _, value in asked if (span := _span(value))]
     is_meant = period and spans and all(_meets(span, period) for span in spans)
-    if use.operation in ("CREATE", "OVERWRITE", "TRUNCATE", "DROP"):
+    if use.operation in REPLACING:
         return "whole"
     return "nominal" if is_meant else "no" if (period and spans) or use.rows == 0 else None
 

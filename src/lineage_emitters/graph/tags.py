@@ -6,14 +6,13 @@ import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from lineage_emitters.events.told.columns import HASHED_AGGREGATION, left_out
+from lineage_emitters.events.told.columns import DECLARED, HASHED_AGGREGATION, left_out
 from lineage_emitters.events.told.edge_text import Edge, case_of, is_searchable, search, unpacked
 from lineage_emitters.graph.model import Basis, Link, Trace
 from lineage_emitters.graph.walks import Graph, overlap
 from lineage_emitters.model import Transformation
 
 _STEERING = {"INDIRECT", *(each.value for each in Transformation if not each.is_direct)}
-_DECLARED = "DECLARED"
 _NO = ("false", "no", "none", "null", "off", "0")
 _FEW = 20  # For so many columns, it is quicker to search the edges for each than to parse them.
 
@@ -109,7 +108,7 @@ def _across(
     if link.basis == Basis.TRACED and trace:
         for own, (_, target, how, masks) in _edges(graph, link, steps, named, trace):
             is_count = masks and how == Transformation.AGGREGATION.value
-            if how == _DECLARED or (target and how not in _STEERING and not is_count):
+            if how == DECLARED or (target and how not in _STEERING and not is_count):
                 is_hashed = steps[own].is_hashed or masks or how == HASHED_AGGREGATION
                 yield target or None, Step(steps[own].is_proven and link.is_sure, is_hashed, link, own)
     if unknown := _untraced(graph, link, trace):

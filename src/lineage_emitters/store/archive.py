@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -15,8 +16,6 @@ from lineage_emitters.store.database import Connection
 
 PAGE_EVENTS = 1_000
 PAGE_BYTES = 2 * 2**20  # It ends with the event that passes this.
-
-_BOM = b"\xef\xbb\xbf"
 
 
 class Page(NamedTuple):
@@ -60,7 +59,7 @@ def as_lines(found: Page, since: datetime | None, until: datetime | None) -> Pag
 
     wanted = filter(is_wanted, found.events) if since or until else found.events
     # JSON has line breaks only between its tokens, so no value changes.
-    lines = [b"".join(map(bytes.strip, text.removeprefix(_BOM).splitlines())) for text in wanted]
+    lines = [b"".join(map(bytes.strip, text.removeprefix(BOM_UTF8).splitlines())) for text in wanted]
     return found._replace(events=lines)
 
 

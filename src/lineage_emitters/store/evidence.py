@@ -61,9 +61,9 @@ class Gatherer:
         self._beating = defaultdict[int | None, list[str]](list)
         self._waiting = defaultdict[str, list[tuple[Pulse, Waiting]]](list)
         self.heard = signs.heard(db)
-        for beat, received, stream, run in self.heard:
+        for beat, received, stream, run_name in self.heard:
             pulse = Pulse(
-                kind=beat.kind, host=beat.host, received=received, next_within=beat.next_within, run=run
+                kind=beat.kind, host=beat.host, received=received, next_within=beat.next_within, run=run_name
             )
             self._pulses[stream if beat.run else beat.deployment].append(pulse)
             self._beating[stream] += [beat.run] if beat.run else []

@@ -25,7 +25,7 @@ class Heard(NamedTuple):
     beat: Beat
     received: datetime
     stream: int | None  # Of the run that it stands for, if any of that has arrived.
-    run_name: str | None
+    run_name: str | None  # The host's own id for that run, else the run's, as a `SeenRun` is named.
 
 
 def hear(db: Connection, beat: Beat, now: datetime) -> None:

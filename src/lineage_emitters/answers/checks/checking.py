@@ -14,7 +14,7 @@ from lineage_emitters.answers.checks.troubles import Troubles, upstream_healthy
 from lineage_emitters.answers.describing import nodes_of, time_text
 from lineage_emitters.answers.query import Query, Unanswerable
 from lineage_emitters.answers.scene import Scene
-from lineage_emitters.answers.selecting import Tags, nearest, selected
+from lineage_emitters.answers.selecting import Tags, asked_pattern, nearest, selected
 from lineage_emitters.config.patterns import Pattern
 from lineage_emitters.config.rules import CHECKS, Rule
 from lineage_emitters.config.values import did_you_mean
@@ -200,10 +200,7 @@ def described(scene: Scene, findings: Sequence[Finding]) -> list[Json]:
 
 
 def _meant(scene: Scene, text: str) -> Asked:
-    try:
-        pattern = Pattern(text.strip())
-    except ValueError as error:
-        raise Unanswerable(f"dataset {error}") from None
+    pattern = asked_pattern(text)
     if pattern.is_wild and (nodes := selected(scene, pattern)):
         return Asked(pattern.text, nodes, is_wild=True)
     return Asked(pattern.text, {scene.dataset(text)}, is_wild=False)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timedelta, timezone
+from datetime import timedelta
 from typing import NamedTuple
 
 from lineage_emitters.config.rules import Rule
 from lineage_emitters.config.values import format_duration
 from lineage_emitters.graph.upstream import Cause
 from lineage_emitters.health.verdicts import shown
+from lineage_emitters.store.database import as_time
 
 Targets = Mapping[int, Sequence[Rule]]  # The rules that ask for one kind of check, by node.
 
@@ -31,7 +32,7 @@ class Finding(NamedTuple):
 
 
 def when(seconds: float) -> str:
-    return shown(datetime.fromtimestamp(seconds, timezone.utc))
+    return shown(as_time(seconds))
 
 
 def how_long(seconds: float) -> str:

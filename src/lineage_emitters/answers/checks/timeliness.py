@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import insort
 from collections.abc import Collection, Iterator, Sequence
 
 from lineage_emitters.answers.checks.findings import UNWRITTEN, Finding, Targets, how_long, when
@@ -71,8 +72,8 @@ def _blamed(troubles: Troubles, nodes: Collection[int]) -> dict[int, list[Cause]
     scene, wrong = troubles.scene, troubles.of_kinds([WARNING, UNHEARD])
     above = _above(troubles, nodes)
     times = {node: list[float]() for node in above}
-    for name, writes in measures.last_writes(scene.records, scene.names(above)).items():
-        times[scene.nodes.of(name)] = sorted(times[scene.nodes.of(name)] + [time for time, _ in writes])
+    for name, time in measures.last_deliveries(scene.records, scene.names(above)):
+        insort(times[scene.nodes.of(name)], time)
     written = {node for node in above if troubles.writers(node)}
     views = {node for node in above if any(use.is_view for use in troubles.writes.get(node, ()))}
     awaited = {

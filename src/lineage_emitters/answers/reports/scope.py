@@ -10,8 +10,7 @@ from lineage_emitters.answers import gaps
 from lineage_emitters.answers.describing import time_text
 from lineage_emitters.answers.query import Query, Unanswerable, Unknown
 from lineage_emitters.answers.scene import Scene
-from lineage_emitters.answers.selecting import nearest, selected
-from lineage_emitters.config.patterns import Pattern
+from lineage_emitters.answers.selecting import asked_pattern, nearest, selected
 from lineage_emitters.events.wire import Json
 from lineage_emitters.graph.model import Gap
 from lineage_emitters.store.index import periods
@@ -83,10 +82,7 @@ class Scope:
 
 
 def _meant(scene: Scene, text: str) -> set[int]:
-    try:
-        pattern = Pattern(text)
-    except ValueError as error:
-        raise Unanswerable(f"dataset {error}") from None
+    pattern = asked_pattern(text)
     if not pattern.is_wild or scene.nodes.directory.meant_by(text):
         return {scene.dataset(text)}
     if not (nodes := selected(scene, pattern)):

@@ -14,6 +14,7 @@ from lineage_emitters.events.wire import Json
 from lineage_emitters.model import KEEPS_HASHES, GapKind, Transformation
 
 UNTYPED = "UNKNOWN"  # The emitter does not say how the source is used.
+DECLARED = "DECLARED"  # No event has it, but lineage.toml.
 HASHED_AGGREGATION = "HASHED_AGGREGATION"
 
 # The official Spark listener lists these under each column.

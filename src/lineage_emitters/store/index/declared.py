@@ -6,6 +6,7 @@ from typing import Any
 
 from lineage_emitters.config.declarations import Declarations, Edge, Named
 from lineage_emitters.events.addresses import address_of, dataset_at
+from lineage_emitters.events.told.columns import DECLARED
 from lineage_emitters.events.told.edge_text import packed
 from lineage_emitters.events.told.keys import key_of, key_of_dataset
 from lineage_emitters.graph.model import Trace
@@ -13,7 +14,6 @@ from lineage_emitters.model import DatasetId
 from lineage_emitters.store.index.directory import Directory, Entry
 
 NAMESPACE = "declared"  # Of what has no address, and no event names.
-HOW = "DECLARED"
 
 
 class Declared:
@@ -57,7 +57,7 @@ class Declared:
         for source in filter(None, sources):
             trace = key_of(f"{source} {edge.columns}") if edge.columns else None
             if trace:
-                text = packed([(old, new or "", HOW, False) for old, new in edge.columns])
+                text = packed([(old, new or "", DECLARED, False) for old, new in edge.columns])
                 self.traces[trace] = Trace({str(source): text}, (), False, False)
             self.by_source.setdefault(source, []).append((source, target, trace))
             self.by_target.setdefault(target, []).append((source, target, trace))

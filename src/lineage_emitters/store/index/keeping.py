@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from lineage_emitters.store.database import Connection
+from lineage_emitters.store.database import Connection, run_script
 from lineage_emitters.store.index.links import Links
 from lineage_emitters.store.index.merging import Merged
 from lineage_emitters.store.index.nodes import Nodes
@@ -79,5 +79,4 @@ def forget_run(db: Connection, run: str) -> None:
 
 def sweep(db: Connection) -> None:
     """Remove what no run refers to any more."""
-    for statement in _SWEEP.split(";"):
-        db.execute(statement)
+    run_script(db, _SWEEP)

@@ -49,7 +49,6 @@ Asked = tuple[int, int, float]  # A name, a lane, and up to when.
 
 class Profiled(NamedTuple):
     time: float
-    run: str
     rows: int
     nulls: Mapping[str, int]
 
@@ -97,27 +96,24 @@ def series(records: Records, asked: Iterable[Asked], count: int, *, of_time: boo
 
 def profiles(records: Records, asked: Iterable[Asked], count: int) -> list[list[Profiled]]:
     """For each, the last ones that count nulls, whichever job took them."""
-    query = """SELECT n.key, p.time, p.run, p.rows, p.nulls FROM json_each(:keys) n
+    query = """SELECT n.key, p.time, p.rows, p.nulls FROM json_each(:keys) n
         CROSS JOIN d_profiles p ON p.rowid IN (SELECT rowid FROM d_profiles
             WHERE name = json_extract(n.value, '$[0]') AND time <= json_extract(n.value, '$[1]') / 1e6
             AND rows AND nulls IS NOT NULL ORDER BY time DESC LIMIT :count)"""
     keys = [(name, math.ceil(until * 1e6) + 1) for name, _, until in asked]
     found: list[list[Profiled]] = [[] for _ in keys]
-    for at, time, run, rows, nulls in records.rows(query, keys, count=count):
-        found[at].append(Profiled(time, run, rows, loads(nulls)))
+    for at, time, rows, nulls in records.rows(query, keys, count=count):
+        found[at].append(Profiled(time, rows, loads(nulls)))
     return found
 
 
-def last_writes(records: Records, names: Collection[int]) -> dict[int, list[tuple[float, str]]]:
-    """The time and the run of each name's last two deliveries, in no order."""
-    query = f"""SELECT n.value, w.time, w.run FROM json_each(:keys) n CROSS JOIN d_uses w
+def last_deliveries(records: Records, names: Collection[int]) -> list[tuple[int, float]]:
+    """Each name with the time of its last delivery, and again with that of the one before. In no order."""
+    query = f"""SELECT n.value, w.time FROM json_each(:keys) n CROSS JOIN d_uses w
         ON w.name = n.value AND w.side = {WRITE} AND (w.time, w.run) IN (
             SELECT time, run FROM d_uses u WHERE u.name = n.value AND {_DELIVERY}
             ORDER BY time DESC LIMIT 2)"""
-    found: dict[int, list[tuple[float, str]]] = {}
-    for name, time, run in records.rows(query, names):
-        found.setdefault(name, []).append((time, run))
-    return found
+    return records.rows(query, names)
 
 
 def dropped(records: Records, names: Collection[int]) -> list[int]:

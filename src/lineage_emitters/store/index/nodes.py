@@ -22,7 +22,6 @@ class ColumnRename(NamedTuple):
     old: str
     new: str
     time: float | None  # None: it is declared.
-    run: str | None
 
 
 class Nodes:
@@ -68,13 +67,11 @@ class Nodes:
         """The oldest first."""
         if self._column_renames is None:
             found = self._column_renames = dict[int, list[ColumnRename]]()
-            query = (
-                "SELECT name, old, new, time, run FROM d_column_renames WHERE time <= ? ORDER BY time, run"
-            )
+            query = "SELECT name, old, new, time FROM d_column_renames WHERE time <= ? ORDER BY time, run"
             for name, *rename in self._records.db.execute(query, (self._records.at,)):
                 found.setdefault(self.of(name), []).append(ColumnRename(*rename))
             for name, old, new in self.declared.column_renames:
-                found.setdefault(self.of(name), []).append(ColumnRename(old, new, None, None))
+                found.setdefault(self.of(name), []).append(ColumnRename(old, new, None))
         return self._column_renames.get(node, [])
 
     def _earlier(self, name: int) -> Iterator[int]:

@@ -5,6 +5,9 @@ from lineage_emitters.graph.model import FAILED
 READ, WRITE, DESCRIBED = range(3)  # The sides of a use. The last is a job or dataset event's output.
 SYMLINK, RENAME = range(2)
 
+# Queries reach into three JSON arrays by position. `attempt` is an `Attempt`, and `plan` a `Plan`.
+# A use's `rest` is 0 size, 1 operation, 2 previous, 3 slices, 4 nominal, 5 trace, 6 is_view and 7 sources.
+# `attempt` and `rest` leave out the nulls at their end.
 TABLES = f"""
     CREATE TABLE d_names (
         number INTEGER PRIMARY KEY, key INTEGER NOT NULL UNIQUE, namespace TEXT, name TEXT,
