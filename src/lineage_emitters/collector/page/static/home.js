@@ -166,6 +166,7 @@ function datasets({ datasets, total }) {
   const item = (each) => h("li", { key: each.address }, datasetLink(each), faint(each.address));
   return [
     h("ul.recent", datasets.map(item)),
-    total > datasets.length && h("a.button", { href: link("search") }, `All ${number(total)} datasets`),
+    // With no text, a search counts only what the latest runs wrote, so `total` is not that of all.
+    total > datasets.length && h("a.button", { href: link("search") }, "More datasets"),
   ];
 }
