@@ -70,6 +70,7 @@ class Application:
             )
         if fact.get("missed"):
             self.ledger.gap(GapKind.INTERNAL_ERROR, _MISSED)
+        # The start counts only once, and no other fact counts before it.
         if kind in self._handlers and bool(self.run) != (kind == "applicationStart") and not self.is_over:
             self._handlers[kind](fact)
 

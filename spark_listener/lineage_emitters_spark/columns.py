@@ -52,9 +52,8 @@ class Resolver:
     def result(self, top: Link, outer: Columns | None = None) -> Result:
         for link in self.plan.bottom_up(top, self._known):
             node = self.plan.node(link)
-            self._known[link["node"]] = _untraced(
-                node, "a recursive query is not traced"
-            )  # Until it is known.
+            # What a node finds if it comes upon itself while it is being resolved.
+            self._known[link["node"]] = _untraced(node, "a recursive query is not traced")
             self._known[link["node"]] = self._resolve(node, outer or {})
         return self._known[top["node"]]
 

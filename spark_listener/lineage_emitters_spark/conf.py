@@ -87,8 +87,7 @@ def _transport(java: Mapping[str, Any]) -> dict[str, Any]:
     for java_key, key in (("topicName", "topic"), ("location", "log_file_path"), ("properties", "config")):
         if java_key in section:
             section[key] = section.pop(java_key)
-    if isinstance(
-        producer := section.get("config"), Mapping
-    ):  # Java's client needs these; librdkafka refuses them.
+    if isinstance(producer := section.get("config"), Mapping):
+        # Java's client needs serializers, and librdkafka refuses them.
         section["config"] = {key: value for key, value in producer.items() if not key.endswith(".serializer")}
     return {"append": True, **section} if "log_file_path" in section else section

@@ -24,8 +24,9 @@ POLL_SECONDS = 0.1
 GATHER_SECONDS = 0.5
 MAX_ORPHANS = 100  # That one process looks at.
 
-_RELEASE = "lineage-emitters is done"  # The driver waits for this line.
-_IN_A_POD = "lineage-emitters ends with the driver"  # And after this one, for longer.
+# Translator.java knows these lines by their text.
+_RELEASE = "lineage-emitters is done"  # At its exit, the driver waits for this one.
+_IN_A_POD = "lineage-emitters ends with the driver"  # This one makes it wait longer.
 
 
 def main(folder: str) -> None:
@@ -59,7 +60,7 @@ def main(folder: str) -> None:
     done, _ = spool.progress()
     if done != ALL:
         replay(spool, application, emitter, done=done, wait=wait, compacts=True)
-    if unwritten := parse(sys.stdin.buffer.read()):
+    if unwritten := parse(sys.stdin.buffer.read()):  # The driver's last fact, if the disk refused it.
         application.take(unwritten)
     application.close()
     spool.mark(ALL, reader_of(emitter.settings))

@@ -18,7 +18,7 @@ from lineage_emitters_spark.plans import TOO_LARGE, Node, Plan, Result
 from lineage_emitters_spark.queries import Query
 from lineage_emitters_spark.seals import Seal, Seals
 
-# The last only name what a command acts on.
+# A `Resolved...` leaf only names what a command acts on.
 _READS_NOTHING = re.compile(r"OneRowRelation|Range|CTERelationRef|UnionLoopRef|Resolved\w+")
 _MADE_BY_SPARK = re.compile(r"Rate\w+")
 _FROM_THE_PROGRAM = flow.unknown("the values are given by the program, so their source is not known")

@@ -1,4 +1,4 @@
-"""How an application ended, from the shim's evidence of what began the JVM's shutdown."""
+"""How a query ended, from its error; and an application, from what began the JVM's shutdown."""
 
 from __future__ import annotations
 

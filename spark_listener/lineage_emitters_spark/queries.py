@@ -64,9 +64,9 @@ class Query:
 
     def take(self, fact: Fact) -> None:
         """The plan comes with the start, or with the end if the query was over before the shim could look."""
-        if (nodes := fact.get("plan") or fact.get("leaves")) and self.start.get(
-            "physical"
-        ) != "CommandResult":
+        # Collecting a command's result is a query with the command's plan, but it runs nothing again.
+        only_collects = self.start.get("physical") == "CommandResult"
+        if (nodes := fact.get("plan") or fact.get("leaves")) and not only_collects:
             self.plan = Plan(nodes)
         self.batch = fact.get("batch", self.batch)
 

@@ -52,14 +52,15 @@ class Reconciler:
     def sweep(self) -> None:
         """See to the runs of processes that have died. Children end before their parents."""
         dead = [(run, owner) for run, owner in self._records.owners() if not self._records.is_alive(owner)]
-        for run, owner in sorted(dead[-MAX_AT_ONCE:], key=self._start_time, reverse=True):
+        for run, owner in sorted(dead[-MAX_AT_ONCE:], key=self._parents_first, reverse=True):
             with self._records.claim(run):
                 self._inherit(run, owner, None)
 
     def end(self, run: str, verdict: Verdict, unrecorded: Callable[[], Json] | None = None) -> bool:
-        """End a run, unless it has ended, and say whether it was open. A living process ends its own, thus.
+        """End a run, unless it has ended, and say whether it was open.
 
-        For a run of which this machine has no record, `unrecorded` makes an event. Without it, it is left.
+        A living process is only passed the verdict, and ends its own run. For a run of which this machine
+        has no record, `unrecorded` makes the event; without `unrecorded`, such a run is left alone.
         """
         records = self._records
         with ExitStack() as stack:
@@ -99,7 +100,8 @@ class Reconciler:
         self._records.note_end(run)
         self._records.unleave(run)
 
-    def _start_time(self, held: tuple[str, int]) -> tuple[bool, str]:
+    def _parents_first(self, held: tuple[str, int]) -> tuple[bool, str]:
+        """A sort key: roots, and then the others by when their record was last written."""
         record = self._records.held(*held)
         event = record.event if record else {}
         return bool(at(event, "run", "facets", "parent")), event.get("eventTime", "")
@@ -134,8 +136,7 @@ class Reconciler:
         self._records.drop_verdict(run)
 
     def _send(self, event: Json, verdict: Verdict) -> None:
-        facets = to_plain({"run": {"facets": outcome_facets(verdict.failure, verdict.reason)}})["run"][
-            "facets"
-        ]
+        # In the shape of an event, which is where `to_plain` looks for an error's text to redact.
+        plain = to_plain({"run": {"facets": outcome_facets(verdict.failure, verdict.reason)}})
         time = verdict.time or datetime.now(timezone.utc)
-        self._submit(amending.restated(event, verdict.state, time, facets))
+        self._submit(amending.restated(event, verdict.state, time, plain["run"]["facets"]))

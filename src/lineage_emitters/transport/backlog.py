@@ -35,15 +35,15 @@ class Backlog:
     def __init__(self, outbox: Outbox, home: Path) -> None:
         self.outbox = outbox
         self.lost = 0  # To a disk that failed.
-        self.is_being_sent = False
+        self.is_being_sent = False  # Then an event in memory may be in flight, and `append` must not move it.
         self._home = home
         self._lock = threading.RLock()
         self._memory: dict[str, bytes] = {}
         self._memory_bytes = 0
         self._stored = 0
-        self._last_moved: str | None = None
+        self._last_moved: str | None = None  # On disk. It stands for all that have left memory.
         self._written_off: set[str] = set()
-        self._uncounted = 0
+        self._uncounted = 0  # Losses that the disk has yet to record.
         self._outage: Outage | None = None  # For when the disk does not take it.
 
     def append(self, label: str, event: bytes) -> str:
@@ -70,7 +70,7 @@ class Backlog:
             for name in list(self._memory):
                 self._last_moved = self.outbox.append(label_in(name), self._memory[name])
                 self._forget(name)
-        self._lose(0)
+        self._lose(0)  # Record those that it could not before.
         return len(self._memory)
 
     def write_off(self) -> int:

@@ -55,7 +55,7 @@ class CollectorClient:
         except NoAnswer as error:
             raise CollectorError(f"cannot reach {self.name} ({error})") from None
         if MARK_HEADER not in reply.headers:
-            # A proxy's words.
+            # A proxy may say these for a collector that is away.
             if reply.status in (408, 429) or (reply.status >= 500 and reply.status != 501):
                 raise CollectorError(f"cannot reach {self.name} (HTTP {reply.status})")
             raise NotOurs(self.name, reply.status)

@@ -61,7 +61,7 @@ class OutboxTransport(Transport):
             self._waits |= parse_switch(config.keys.get("wait_in_emit", False))
 
     def emit(self, event: Any) -> None:
-        """It waits only with `wait_in_emit`, or in a forked child, which may exit with no `close`."""
+        """It waits only where no `close` may follow: in a fork, under the provider, with `wait_in_emit`."""
         if self._delivery:
             is_mid_run = False
             with shielded("emit an event"):

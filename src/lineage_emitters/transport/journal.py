@@ -59,9 +59,8 @@ class Journal:
         read.clear()
         for number in self._numbers()[-(newest_files or 0) :]:
             with suppress(FileNotFoundError), self._path(number).open("rb") as file:
-                key = (
-                    f"{number} {zlib.crc32(file.readline())}"  # A journal that was deleted starts at 1 again.
-                )
+                # With its first line, since a journal that was deleted starts at 1 again.
+                key = f"{number} {zlib.crc32(file.readline())}"
                 read[key] = file.seek(before.get(key, 0))
                 for line in file:
                     if line.endswith(b"\n"):

@@ -20,10 +20,10 @@ from lineage_emitters.transport.shift import Shift
 LEASE_POLL_SECONDS = 0.02
 LINGER_SECONDS = 0.5  # An idle thread ends, so that a host which forks is rarely multi-threaded by us.
 NUDGE_SECONDS = 5.0  # A new event cuts the back-off short, but not to less than this.
-REST_SECONDS = 1.0
+REST_SECONDS = 1.0  # For the process to exit in. If it lives on, so does the sending.
 TIDY_SECONDS = 600.0
-MARK_SECONDS = 0.05
-BURST_SECONDS = 0.01
+MARK_SECONDS = 0.05  # Between the marks that show our progress to other processes.
+BURST_SECONDS = 0.01  # Two events within this time are back to back.
 GIVE_WAY_SECONDS = 0.05
 WARN_AFTER_FAILURES = 9  # For a process that does not end, and so never reports what it left behind.
 MAX_COUNTED = 10_000  # For a warning. Counting a week's backlog would keep a job waiting.
