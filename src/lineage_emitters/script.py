@@ -106,13 +106,14 @@ class track:
         if not isinstance(name, str) or not name.strip():
             raise TypeError('track takes a name, as in @track("hotfix")')
         self._name = name.strip()
-        self._file: str | None = None
+        self._file: str | None = None  # A decorated function's, or empty if it has none.
         self._entered: list[_Tracking] = []
 
     def __enter__(self) -> TrackedRun:
         self._entered.append(tracking := _Tracking())
         with shielded("start to track a script"):
-            tracking.start(self._name, Path(self._file or sys._getframe(1).f_code.co_filename))
+            file = sys._getframe(1).f_code.co_filename if self._file is None else self._file
+            tracking.start(self._name, Path(file))
         return TrackedRun(tracking.recording)
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:

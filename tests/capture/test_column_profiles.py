@@ -14,6 +14,7 @@ from lineage_emitters import config, track
 from lineage_emitters.capture.profiling import duckdb_scan
 from lineage_emitters.transport.journal import Journal
 from support import events as ev
+from support.profiles import the_warning
 
 PAIR = "FROM (VALUES (1, 'a'), (2, NULL)) t(n, s)"
 ENDLESS = "SELECT sum(hash(range)) FROM range(1000000000000)"
@@ -59,14 +60,6 @@ def scans(monkeypatch):
 
     monkeypatch.setattr(duckdb_scan, "_query", watched)
     return SimpleNamespace(tables=scanned, slow=slow)
-
-
-def the_warning(problems, caplog):
-    (cause,) = problems
-    problems.clear()
-    (message,) = caplog.messages
-    assert cause.startswith("no column profile")
-    return message
 
 
 def test_a_table_is_scanned_once_and_whole_and_the_scan_is_no_read(site, scans):

@@ -1,6 +1,7 @@
 """`track`, for scripts that are run by hand."""
 
 import asyncio
+import functools
 import getpass
 import inspect
 import json
@@ -116,6 +117,12 @@ def test_as_a_decorator_each_call_is_a_run_that_lasts_as_long_as_the_work(journa
         ("plain", "b"),
         ("awaited", "c"),
     ]
+
+
+def test_a_callable_without_a_file_has_the_commit_of_the_working_folder(journal, tmp_path):
+    commit = hosts.write_project(tmp_path, {"fix.py": ""})
+    track("job")(functools.partial(make, "a"))()
+    assert ev.commit_of(ev.end_of(journal(), "job")) == commit
 
 
 def test_the_innermost_run_owns_a_write_and_a_child_process_gets_it_as_its_parent(journal):

@@ -8,6 +8,7 @@ from lineage_emitters.capture.profiling import postgres_scan
 from support import events as ev
 from support.backend import wait_until
 from support.postgres import read
+from support.profiles import the_warning
 
 OURS = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'lineage-emitters'"
 FILL = "INSERT INTO target VALUES (1, 'a'), (1, NULL)"
@@ -33,13 +34,9 @@ def outputs(end):
     return {each["name"].partition(".public.")[2]: each for each in end["outputs"]}
 
 
-def the_warning(end, problems, caplog):
+def why_unprofiled(end, problems, caplog):
     assert (end["eventType"], ev.profile(outputs(end)["target"])) == ("COMPLETE", None)
-    (cause,) = problems
-    problems.clear()
-    (message,) = caplog.messages
-    assert cause.startswith("no column profile")
-    return message
+    return the_warning(problems, caplog)
 
 
 def test_a_table_is_profiled_whole_after_its_connection_has_closed(shop, tracked):
@@ -148,14 +145,14 @@ def test_a_table_that_the_user_has_locked_gives_one_warning(shop2, tracked, prob
         shop2.cursor().execute(FILL)
         (connection := shop2.connect()).cursor().execute("LOCK TABLE target")
     connection.commit()
-    assert "a transaction has it locked" in the_warning(end, problems, caplog)
+    assert "a transaction has it locked" in why_unprofiled(end, problems, caplog)
 
 
 def test_a_table_that_someone_else_has_dropped_gives_one_warning(shop3, tracked, problems, caplog):
     with tracked() as end:
         shop3.cursor().execute(FILL)
         shop3.run("DROP TABLE target")
-    assert "no longer there" in the_warning(end, problems, caplog)
+    assert "no longer there" in why_unprofiled(end, problems, caplog)
 
 
 @pytest.mark.parametrize(
@@ -171,7 +168,7 @@ def test_a_role_that_may_not_read_it_all_gives_one_warning(shop3, loader, tracke
     shop3.run(rights)
     with tracked() as end:
         shop3.cursor(user="loader").execute(FILL)
-    assert "may not read all of it" in the_warning(end, problems, caplog)
+    assert "may not read all of it" in why_unprofiled(end, problems, caplog)
 
 
 def test_the_scan_takes_the_role_that_wrote(shop3, loader, tracked):
@@ -186,5 +183,5 @@ def test_the_server_stops_a_scan_at_its_limit(shop, tracked, monkeypatch, proble
     monkeypatch.setattr(postgres_scan, "_query", lambda table, _: f"SELECT pg_sleep(3600)::text FROM {table}")
     with tracked() as end:
         shop.cursor().execute(FILL)
-    assert "`column_profiles_timeout` has passed" in the_warning(end, problems, caplog)
+    assert "`column_profiles_timeout` has passed" in why_unprofiled(end, problems, caplog)
     wait_until(lambda: shop.run(OURS) == [(0,)])

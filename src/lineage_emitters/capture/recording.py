@@ -30,6 +30,7 @@ MAX_GAPS = 100
 MAX_DECLARED = 10_000
 MAX_TEXT = 2_000_000  # Characters of SQL that are kept in full: far more than an event carries.
 MAX_LATER_TEXT = 100  # Of each statement after that.
+MAX_CACHED_TEXT = 20_000  # Characters of a statement whose analysis a driver keeps for the next time.
 
 _DRIVERS = ("duckdb", "psycopg", "psycopg2", "snowflake.connector")
 _TARGET = re.compile(
@@ -57,9 +58,8 @@ class Recording:
         self.declared: dict[tuple[type, DatasetId], Read | Write] = {}
         self.gaps: list[Gap] = []
         self.schemas: dict[DatasetId, Schema | None] = {}
-        self.scanners: dict[DatasetId, Scanner] | None = (
-            None  # Of written tables. None: it takes no profiles.
-        )
+        # Of written tables. None: it takes no profiles.
+        self.scanners: dict[DatasetId, Scanner] | None = None
         self.open_transactions: set[Transaction] = set()
         self.version = 0  # Rises whenever a name may have come to mean something else.
         self.saw_a_driver = False
@@ -73,7 +73,7 @@ class Recording:
         self._dialects: dict[Statement, str | None] = {}
         self._resources: dict[Hashable, Any] = {}
         self._uncounted: set[DatasetId] = set()
-        self._analysed = {True: 0, False: 0}
+        self._analysed = {True: 0, False: 0}  # By whether they write.
         self._counts_are_short = False
         self._lock = threading.RLock()  # A signal handler can run SQL at any moment.
 
@@ -121,19 +121,13 @@ class Recording:
         return held
 
     def close_resources(self) -> None:
-        """Each opens again if it is needed."""
+        """Airflow does so before the run's end too, to make room for the scans of column profiles."""
         for resource in self._resources.copy().values():
             resource.close()
 
-    def add(
-        self,
-        statement: Statement,
-        rows: int | None,
-        schemas: Mapping[DatasetId, Schema | None],
-        *,
-        dialect: str | None = "duckdb",
-    ) -> None:
-        self.add_all([Executed(statement, rows)], schemas, dialect=dialect)
+    def add(self, statement: Statement, rows: int | None, *, dialect: str) -> None:
+        """One that has left no schema to note."""
+        self.add_all([Executed(statement, rows)], {}, dialect=dialect)
 
     def add_all(
         self, executed: Iterable[Executed], schemas: Mapping[DatasetId, Schema | None], *, dialect: str | None
@@ -201,7 +195,7 @@ class Recording:
         # Airflow loads a driver for itself, and a task that runs no SQL has a gap already.
         has_a_driver = not self.is_a_task and any(name in sys.modules for name in _DRIVERS)
         if self.has_forked and (self.saw_a_driver or has_a_driver):
-            self.miss(GapKind.UNOBSERVED, "the task forked, and the SQL of other processes is not seen")
+            self.miss(GapKind.UNOBSERVED, "the run forked, and the SQL of other processes is not seen")
         with self._lock:
             dialects = set(self._dialects.values())
             dialect = next(iter(dialects)) if len(dialects) == 1 else None

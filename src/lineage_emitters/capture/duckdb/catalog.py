@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lineage_emitters import naming
+from lineage_emitters.capture.profiling.scans import identifier
 from lineage_emitters.model import DatasetId, Field, Schema
 from lineage_emitters.sql.catalog import Relation, TableName
 from lineage_emitters.sql.text import quoted
@@ -56,7 +57,7 @@ class DuckDbCatalog:
         return str(Path(database.file).resolve()) if database and database.file else None
 
     def columns(self, table: TableName) -> Schema | None:
-        if table not in self._columns and (schema := self._describe(_qualified(table))) is not None:
+        if table not in self._columns and (schema := self._describe(identifier(*table))) is not None:
             self._columns[table] = schema
         return self._columns.get(table)
 
@@ -67,7 +68,7 @@ class DuckDbCatalog:
 
     def count(self, relation: Relation) -> int | None:
         """The rows of a table or of Parquet files, both of which DuckDB knows without a scan."""
-        source = _qualified(relation.table) if relation.table else relation.reader or ""
+        source = identifier(*relation.table) if relation.table else relation.reader or ""
         cheap = relation.table or source.startswith("read_parquet")
         rows = self._ask(f"SELECT count(*) FROM {source}") if cheap else None
         return int(rows[0][0]) if rows else None
@@ -78,14 +79,14 @@ class DuckDbCatalog:
         rows = self._ask(f"SELECT sql FROM duckdb_views() WHERE {where}")
         return str(rows[0][0]).rstrip("; \n") if rows else None
 
-    def known_view(self, table: TableName | None) -> str | None:
-        """The same, from one listing of all views that lasts until `forget`."""
+    def known_view(self, table: TableName) -> str | None:
+        """Its definition, from one listing of all views that lasts until `forget`."""
         if self._views is None:
             rows = self._ask(
                 "SELECT database_name, schema_name, view_name, sql FROM duckdb_views() WHERE NOT internal"
             )
             self._views = {TableName(*map(str.lower, row[:3])): row[3].rstrip("; \n") for row in rows or ()}
-        return self._views.get(table) if table else None
+        return self._views.get(table)
 
     def _describe(self, what: str) -> Schema | None:
         rows = self._ask(f"DESCRIBE {what}")
@@ -106,10 +107,6 @@ def _database(path: str | None, kind: str) -> _Database:
         return _Database(None, in_memory=True)
     file = naming.local_path(path)
     return _Database(file if file and Path(file).exists() else None, in_memory=False)
-
-
-def _qualified(table: TableName) -> str:
-    return ".".join('"' + part.replace('"', '""') + '"' for part in table if part)
 
 
 def _may_look_at(location: str, reader: str) -> bool:

@@ -11,7 +11,7 @@ import attrs
 from lineage_emitters.capture.duckdb.catalog import DuckDbCatalog
 from lineage_emitters.capture.history import History
 from lineage_emitters.capture.profiling.scans import Scan
-from lineage_emitters.capture.recording import Recording
+from lineage_emitters.capture.recording import MAX_CACHED_TEXT, Recording
 from lineage_emitters.model import DatasetId, GapKind, Schema
 from lineage_emitters.sql import text
 from lineage_emitters.sql.catalog import Place, Relation, TableName
@@ -23,7 +23,6 @@ from lineage_emitters.sql.tables import LOST
 from lineage_emitters.sql.views import Views, defined_by
 
 DIALECT = "duckdb"
-MAX_CACHED_TEXT = 20_000
 
 BEGIN, COMMIT, ROLLBACK = "begin", "commit", "rollback"
 _CONTROL = {

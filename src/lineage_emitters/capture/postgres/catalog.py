@@ -157,7 +157,7 @@ class Catalog:
 
     def definition(self, oid: int, *, of_routine: bool = False) -> str | None:
         """The query of a view, or a body in standard SQL. None while something that it uses is locked."""
-        found: str | None = self._ask(_ATOMIC if of_routine else _VIEW, keeps_nothing=False, oid=oid)
+        found: str | None = self._ask(_ATOMIC if of_routine else _VIEW, may_be_locked=True, oid=oid)
         return found
 
     def may_be_routine(self, name: str) -> bool:
@@ -169,21 +169,22 @@ class Catalog:
         return self._ask(_ROUTINES, name=literal(name), schemas=", ".join(map(literal, schemas))) or []
 
     def _ask(
-        self, query: str, *, qualified: bool = True, keeps_nothing: bool = True, **values: object
+        self, query: str, *, qualified: bool = True, may_be_locked: bool = False, **values: object
     ) -> Any:
+        """`may_be_locked`: no answer, or a lock's timeout, means only that we must ask again later."""
         sql, answers = _QUALIFIED * qualified + query.format(**values), self._answers
         if sql in answers or query in self._refused:
             return answers.get(sql)
         try:
             answer = self.side.ask(sql)
         except Refused as error:
-            if error.args[0] != _LOCK_NOT_AVAILABLE or keeps_nothing:
+            if error.args[0] != _LOCK_NOT_AVAILABLE or not may_be_locked:
                 self._give_up(query, f"it refused a query with SQLSTATE {error.args[0]}")
             return None
         except Unreachable as error:
             self._give_up(query, str(error))
             return None
-        if answer is not None or keeps_nothing:
+        if answer is not None or not may_be_locked:
             answers[sql] = answer
         return answer
 

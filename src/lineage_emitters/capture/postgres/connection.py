@@ -245,7 +245,7 @@ class Connection:
             self._transaction.add(self.recording, statement, rows)
             self.recording.open_transactions.add(self)
         else:
-            self.recording.add(statement, rows, {}, dialect=DIALECT)
+            self.recording.add(statement, rows, dialect=DIALECT)
         if plan.control:
             self._control(plan.control)
 
@@ -308,7 +308,7 @@ class Connection:
         if not self._has_committed:
             self.names.undo()
         elif emptied := self.names.settle():
-            self.recording.add(emptied, None, {}, dialect=DIALECT)
+            self.recording.add(emptied, None, dialect=DIALECT)
         self.in_block = self._is_aborted = self._has_committed = self._has_rolled_back = False
         self.names.unseen_session = None
         if not self._prepared:

@@ -13,11 +13,10 @@ from lineage_emitters.capture.postgres.names import Names
 from lineage_emitters.capture.postgres.plans import Plan, Plans
 from lineage_emitters.capture.postgres.texts import DIALECT, LITERALS
 from lineage_emitters.capture.postgres.values import Sent
-from lineage_emitters.capture.recording import Recording
+from lineage_emitters.capture.recording import MAX_CACHED_TEXT, Recording
 from lineage_emitters.model import GapKind
 from lineage_emitters.sql import text
 
-MAX_CACHED_TEXT = 20_000  # Characters.
 MAX_CACHED = 20_000  # Texts and forms.
 MAX_CACHED_TOTAL = 5_000_000  # Characters, for each run.
 MAX_VARIANTS = 100  # Texts that are listed though they differ from another only in their literals.

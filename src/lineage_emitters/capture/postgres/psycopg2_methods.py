@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from lineage_emitters.capture.postgres.texts import COMMIT, Control, Verb
+from lineage_emitters.capture.quoting import quoted_name
 
 Text = Callable[..., tuple[Any, Any]]  # From a method's arguments to its query and its parameters.
 
@@ -14,7 +15,7 @@ _ROLL_BACK = ("rollback", "reset", "set_isolation_level", "set_client_encoding")
 
 
 def _quoted(name: object) -> str:
-    return '"' + str(name).replace('"', '""') + '"'
+    return quoted_name(str(name))
 
 
 def _callproc(procname: object, vars: Any = None, /) -> tuple[str, Any]:

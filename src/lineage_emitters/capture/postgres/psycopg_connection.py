@@ -24,7 +24,7 @@ from lineage_emitters.capture.postgres.connection import (
 from lineage_emitters.capture.postgres.plans import Plans
 from lineage_emitters.capture.postgres.texts import COMMIT, Control, Verb
 from lineage_emitters.capture.postgres.values import Sent
-from lineage_emitters.capture.postgres.wires import PsycopgWire
+from lineage_emitters.capture.postgres.wires import PsycopgWire, psycopg_options
 from lineage_emitters.capture.recording import Recording
 
 Steps = Generator[Any, Any, Any]
@@ -36,23 +36,20 @@ _USUAL = {each.verb.name.encode(): each for each in (Control(Verb.BEGIN), COMMIT
 
 
 class Flights(Connection):
+    """A statement is in flight from when it is sent until its answer lands."""
+
     def __init__(self, module: ModuleType, native: Any, recording: Recording, *, is_new: bool) -> None:
         self.module = module
         self._native: Callable[[], Any] = weakref.ref(native)  # It must close when the user drops it.
         self._raw_cursors = tuple(getattr(module, name) for name in _RAW_CURSORS if hasattr(module, name))
         pgconn = native.pgconn
-        options = {each.keyword.decode(): each.val.decode() for each in pgconn.info if each.val}
-        for name, value in (("host", pgconn.host), ("port", pgconn.port), ("dbname", pgconn.db)):
-            options[name] = value.decode()
-        if "," in options.get("hostaddr", ""):
-            del options["hostaddr"]
+        options = psycopg_options(pgconn)
         address = Address(pgconn.backend_pid, lambda: PsycopgWire(module), lambda: options)
         super().__init__(address, recording, pgconn.transaction_status, is_new=is_new)
         self._next: tuple[str, Sent, object] | None = None
         self._flying: Plans | None = None  # Sent, and not answered.
-        self._queue: deque[tuple[int, Plans]] = (
-            deque()
-        )  # The same in a pipeline, by the number of its result.
+        # The same in a pipeline, by the number of its result.
+        self._queue: deque[tuple[int, Plans]] = deque()
         self._arrived = 0
         self._text: tuple[str, Sent] | None = None  # The last one sent.
         self.looping: Plans | None = None  # Sent by the shortest way, and not answered.
@@ -240,9 +237,8 @@ class Flights(Connection):
             return query.decode(native.info.encoding, "replace")
         if isinstance(query, str):
             return str.__str__(query)
-        with suppress(
-            self.module.Error, AttributeError, TypeError, ValueError
-        ):  # The driver raises it again.
+        # The driver raises it again.
+        with suppress(self.module.Error, AttributeError, TypeError, ValueError):
             sql = self.module.sql
             return str(
                 query.as_string(native) if hasattr(query, "as_string") else sql.as_string(query, native)

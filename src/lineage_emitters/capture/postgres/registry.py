@@ -26,7 +26,7 @@ class _Entry:
         entries[key] = self
 
 
-entries: dict[int, _Entry] = {}
+entries: dict[int, _Entry] = {}  # By `id`. What runs for each statement reads it directly, to save a call.
 _making = threading.RLock()  # Threads may share a connection.
 _dropped: list[Connection] = []  # Collected without being closed, and not yet rolled back.
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from lineage_emitters.capture.postgres import texts
+from lineage_emitters.capture.quoting import quoted_name
 from lineage_emitters.sql import declarations, routines
 from lineage_emitters.sql.cursor import Cursor
 from lineage_emitters.sql.errors import NotUnderstood
@@ -196,7 +197,7 @@ def _settings(words: Cursor) -> dict[str, str | None]:
     names: list[str] = []
     while not names or words.take(","):
         name = words.column() if words.kind in ("word", "quoted") else words.string()
-        names.append('"' + (name or "").replace('"', '""') + '"')
+        names.append(quoted_name(name or ""))
     return {"search_path": ", ".join(names)}
 
 

@@ -8,6 +8,7 @@ import attrs
 
 from lineage_emitters.capture.postgres import texts
 from lineage_emitters.capture.postgres.names import UNSURE, Names
+from lineage_emitters.capture.quoting import quoted_name
 from lineage_emitters.sql.cursor import Cursor
 
 _SETS_CONFIG = re.compile(r"(?i)\bset_config\s*\(")
@@ -17,8 +18,8 @@ _NAMES = {"search_path": "search_path", "schema": "search_path", "role": "role",
 def follow(sql: str, names: Names, *, is_certain: bool = True) -> None:
     """Not `is_certain`: it may not run."""
     words = texts.cursor(sql)
-    if words.take("reset", "all") or words.take("discard", "all"):
-        for name in UNSURE if words.previous == "all" and "discard" in sql.lower() else ["search_path"]:
+    if (is_discard := words.take("discard", "all")) or words.take("reset", "all"):
+        for name in UNSURE if is_discard else ["search_path"]:  # RESET ALL leaves the role.
             names.reset(name) if is_certain else names.set(name, None)
     elif words.word in ("set", "reset"):
         _set(words, names, is_certain)
@@ -42,7 +43,7 @@ def _set(words: Cursor, names: Names, is_certain: bool) -> None:
     elif name == "role":
         names.set(name, values[0] if values else None, is_local=is_local)
     else:
-        path = ", ".join('"' + (each or "").replace('"', '""') + '"' for each in values)
+        path = ", ".join(quoted_name(each or "") for each in values)
         names.set(name, path, is_local=is_local)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import attrs
 
 from lineage_emitters.capture.history import History
+from lineage_emitters.capture.postgres.texts import DIALECT
 from lineage_emitters.capture.recording import Recording
 from lineage_emitters.sql.statements import Statement
 
@@ -71,12 +72,12 @@ class Transaction:
 
 def roll_back(parts: Iterable[Part]) -> None:
     for part in parts:
-        part.recording.add_undone(part.history, dialect="postgres")
+        part.recording.add_undone(part.history, dialect=DIALECT)
 
 
 def doubt(parts: Iterable[Part], reason: str) -> None:
     """They may or may not be committed."""
     for part in parts:
-        part.recording.add_undone(part.history, dialect="postgres")
+        part.recording.add_undone(part.history, dialect=DIALECT)
         for executed in part.history:
             part.recording.doubt(executed.statement, reason)

@@ -16,6 +16,19 @@ def psycopg2_options(native: Any) -> dict[str, str]:
     info = native.info
     options = {**info.dsn_parameters, "host": info.host, "port": str(info.port), "dbname": info.dbname}
     options |= {"password": info.password} if info.password else {}
+    return _for_one_host(options)
+
+
+def psycopg_options(pgconn: Any) -> dict[str, str]:
+    """The same for psycopg 3."""
+    options = {each.keyword.decode(): each.val.decode() for each in pgconn.info if each.val}
+    for name, value in (("host", pgconn.host), ("port", pgconn.port), ("dbname", pgconn.db)):
+        options[name] = value.decode()
+    return _for_one_host(options)
+
+
+def _for_one_host(options: dict[str, str]) -> dict[str, str]:
+    """`host` is now the one that answered, and libpq refuses a list of addresses beside it."""
     if "," in options.get("hostaddr", ""):
         del options["hostaddr"]
     return options

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from lineage_emitters.capture.quoting import quoted_name
 from lineage_emitters.model import ColumnCounts
 
 MAX_COUNTED = 200  # Columns with counts, from the first. The checksum covers all.
@@ -37,4 +38,4 @@ Scanner = Callable[[float], Scan | None]
 
 
 def identifier(*parts: str | None) -> str:
-    return ".".join('"' + part.replace('"', '""') + '"' for part in parts if part)
+    return ".".join(quoted_name(part) for part in parts if part)

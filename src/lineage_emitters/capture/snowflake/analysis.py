@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import attrs
 
-from lineage_emitters.capture.recording import Recording
+from lineage_emitters.capture.recording import MAX_CACHED_TEXT, Recording
 from lineage_emitters.capture.snowflake import copies, texts
 from lineage_emitters.capture.snowflake.catalog import SnowflakeCatalog, Stages, description
 from lineage_emitters.capture.snowflake.texts import DIALECT, Kind
@@ -18,8 +18,6 @@ from lineage_emitters.sql.dialect import Dialect
 from lineage_emitters.sql.session import Session
 from lineage_emitters.sql.statements import Action, Statement
 from lineage_emitters.sql.tables import LOST, UNKNOWN
-
-MAX_CACHED_TEXT = 20_000
 
 _CONTROL = (Kind.BEGIN, Kind.COMMIT, Kind.ROLLBACK, Kind.SETTING)
 # What the connector runs for `write_pandas`, or to fetch a result, and what only tidies a stage.

@@ -123,7 +123,7 @@ class Waiting:
             self._calls.pop(next(iter(self._calls))).ended(None)
 
     def close(self) -> None:
-        self._calls.clear()
+        """The run may go on, and hear of them yet. `abandon` ends those that are left."""
 
 
 def waiting(recording: Recording) -> Waiting:

@@ -123,9 +123,8 @@ class Connection:
             transaction.may_have_ended |= transaction.is_open
         if statement.sql is None and not statement.gaps:
             return
-        if (folder := copies.folder_behind_prefix(statement, answer.files)) and len(
-            planned.variants
-        ) < MAX_FOLDERS:
+        folder = copies.folder_behind_prefix(statement, answer.files)
+        if folder and len(planned.variants) < MAX_FOLDERS:
             statement = planned.variants.setdefault(folder, copies.read_from(statement, folder))
         if statement.steps and all(step.target.location for step in statement.steps):
             if not transaction.has_writes:  # Files are not transactional, but may hold what is pending.

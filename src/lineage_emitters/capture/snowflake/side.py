@@ -11,6 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
+from lineage_emitters.capture.quoting import quoted_name
 from lineage_emitters.capture.recording import Recording
 from lineage_emitters.capture.snowflake.logins import Login
 from lineage_emitters.guard import describe
@@ -127,7 +128,7 @@ class Side:
 
 
 def quoted(*parts: str | None) -> str:
-    return ".".join('"' + (part or "").replace('"', '""') + '"' for part in parts)
+    return ".".join(quoted_name(part or "") for part in parts)
 
 
 def _described(error: BaseException) -> str:

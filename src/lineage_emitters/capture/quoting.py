@@ -1,0 +1,7 @@
+"""Names in double quotes, which DuckDB, Postgres and Snowflake all read alike."""
+
+from __future__ import annotations
+
+
+def quoted_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
