@@ -101,6 +101,7 @@ class Gate:
     def ask(self, settings: config.Settings, awaited: Awaited | None = None) -> GateResult:
         """What has arrived is checked even if more is pending: a violation is one either way."""
         from lineage_emitters import questions
+        from lineage_emitters.answers import Unanswerable
         from lineage_emitters.questions.lineage import question
 
         if settings.errors:
@@ -110,7 +111,7 @@ class Gate:
         try:
             pending = self._let_arrive(settings, awaited)
             answer = question(settings, "check", {"dataset": self.datasets, "rule": self.rules})
-        except (*questions.ERRORS, OSError) as error:
+        except (*questions.ERRORS, Unanswerable, OSError) as error:
             near = ", ".join(getattr(error, "candidates", ())[:3])
             return GateResult(unknown=[redact(str(error) + f". Did you mean: {near}" * bool(near))])
         unknown = [

@@ -117,6 +117,18 @@ def test_whether_it_blocks_when_it_cannot_tell_is_the_users_choice(collector):
 
 
 @pytest.mark.usefixtures("here")
+@pytest.mark.parametrize(
+    "mistake", ["[[rules]", 'grace = "soon"', '[[rules]]\ndataset = "out"\nfresh = "1h"']
+)
+def test_with_a_mistake_in_the_file_it_cannot_tell(machine, caplog, mistake):
+    (machine.folder / "lineage.toml").write_text(mistake)
+    with pytest.raises(Blocked, match=r"could not tell: .*lineage\.toml"):
+        gate("out", if_unknown="block")
+    assert f"lets this pass, though it {gate('out', if_unknown='pass')}" in caplog.text
+    assert machine.cli("check").returncode == 2
+
+
+@pytest.mark.usefixtures("here")
 def test_the_gate_waits_for_tasks_on_other_machines_and_for_what_they_launched(collector):
     dag_run = event("dag", "START", kind="DAG", integration="AIRFLOW")
     task = event("dag.load", kind="TASK", integration="AIRFLOW", parent=dag_run, time=ago(hours=2))

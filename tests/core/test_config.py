@@ -137,3 +137,9 @@ def test_a_bad_transport_in_airflows_section_is_named_and_events_wait(tmp_path):
 )
 def test_variables_to_send_can_be_listed_either_way(tmp_path, given):
     assert load(tmp_path, **given).variables == ("A", "B")
+
+
+@pytest.mark.parametrize("regex", ["a{99999999999}", "(" * 5_000], ids=["large", "deep"])
+def test_a_filter_that_is_too_much_to_compile_is_named_and_not_raised(tmp_path, regex):
+    (error,) = load(tmp_path, OPENLINEAGE__FILTERS=f'[{{"type": "regex", "regex": "{regex}"}}]').errors
+    assert "filter 1 needs" in error

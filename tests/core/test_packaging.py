@@ -67,6 +67,12 @@ def test_importing_needs_no_host_and_loads_nothing_heavy():
     assert not {"sqlglot", "requests", "openlineage"} & set(loaded.split())
 
 
+def test_status_does_not_load_the_answers_about_the_graph(machine):
+    program = "import sys; from lineage_emitters.cli.main import main; main(['status', '--journal'])"
+    loaded = machine.python("-c", f"{program}; print(*sys.modules)").stdout.split()
+    assert ("lineage_emitters.questions" in loaded, "lineage_emitters.answers" in loaded) == (True, False)
+
+
 def test_spark_args_keeps_the_users_own_jars_and_listeners(tmp_path, monkeypatch, capsys):
     (tmp_path / "spark-defaults.conf").write_text(
         "spark.jars hdfs\\:///a.jar\r\n# spark.jars /no.jar\nspark.extraListeners = my.Own\n"

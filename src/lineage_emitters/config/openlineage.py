@@ -151,7 +151,7 @@ def _filters(listed: Any, problems: list[str]) -> Iterator[re.Pattern[str]]:
         try:
             exact = {"exact": True, "regex": False}[each["type"]]
             yield re.compile(re.escape(each["match"]) + r"\Z" if exact else each["regex"])
-        except (LookupError, TypeError, re.error):
+        except (LookupError, TypeError, re.error, OverflowError, RecursionError):
             problems.append(
                 f"filter {number} needs `type: exact` and a match, or `type: regex` and a valid regex"
             )

@@ -161,17 +161,15 @@ def parse_lanes(value: object) -> int:
 def parse_patterns(value: object) -> tuple[re.Pattern[str], ...]:
     """One regular expression or a list of them; in a variable, a JSON list."""
     if isinstance(value, str) and re.match(r'\s*\[\s*"', value):
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             value = json.loads(value)
     patterns = []
     listed: list[Any] = value if isinstance(value, list) else [value]
     for number, each in enumerate(listed, 1):
         try:
             patterns.append(re.compile(each))
-        except (re.error, TypeError, OverflowError, RecursionError):
-            raise ValueError(
-                f"entry {number} is not a regular expression"
-            ) from None  # It may quote a secret.
+        except (re.error, TypeError, OverflowError, RecursionError):  # Its own text may quote a secret.
+            raise ValueError(f"entry {number} is not a regular expression") from None
         if patterns[-1].match(""):
             raise ValueError(f"entry {number} matches empty text, and so would match everywhere")
     return tuple(patterns)

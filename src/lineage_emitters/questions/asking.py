@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from datetime import datetime, timezone
 from typing import NamedTuple
 
-from lineage_emitters.answers import Unanswerable
 from lineage_emitters.config import Settings, sources
 from lineage_emitters.config.entries import DeclarationError
 from lineage_emitters.events.wire import Json
@@ -16,8 +15,9 @@ from lineage_emitters.store import local, registry, signs
 from lineage_emitters.store.database import Connection, StoreError
 from lineage_emitters.transport.collector_client import CollectorClient, CollectorError, NotOurs, collector_of
 
-# Their text is written for the user.
-ERRORS = (CollectorError, StoreError, sources.SourceError, DeclarationError, Unanswerable)
+# Their text is written for the user. So is that of `Unanswerable`, which only `lineage.question` raises:
+# it is left out because `answers` is slow to load, and `status` needs none of it.
+ERRORS = (CollectorError, StoreError, sources.SourceError, DeclarationError)
 
 
 class Local(NamedTuple):

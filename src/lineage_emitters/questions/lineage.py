@@ -29,7 +29,10 @@ def question(
     *,
     by_journal: bool = False,
 ) -> Json:
-    """What the file says of the graph counts, also where the collector has another file."""
+    """What the file says of the graph counts, also where the collector has another file.
+
+    Raises `Unanswerable`, or one of `ERRORS`.
+    """
     declared, now = declarations.declared(settings), datetime.now(timezone.utc)
     listed = ((key, [value] if isinstance(value, str) else value) for key, value in given.items() if value)
     pairs = [(key, each.encode(errors="replace").decode()) for key, values in listed for each in values]
