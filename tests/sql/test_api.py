@@ -115,3 +115,25 @@ def test_only_what_ends_as_a_plain_view_is_marked_as_one(sql, views):
     writes = trace(sql, "postgres", {"s": {"a": "int"}}).lineage.writes
     assert writes
     assert [each.dataset.name for each in writes if each.is_view] == views
+
+
+@pytest.mark.parametrize(
+    ("dialect", "change", "expected"),
+    [
+        ("postgres", "ALTER COLUMN a TYPE numeric(9, 2) USING a / 100", ("a", "numeric(9, 2)")),
+        ("snowflake", "ALTER a SET DATA TYPE text", ("a", "text")),
+        ("mysql", "MODIFY a bigint NOT NULL", ("a", "bigint")),
+        ("mysql", "CHANGE a b bigint", ("b", "bigint")),
+        ("spark", "CHANGE COLUMN a TYPE bigint", ("a", "bigint")),
+        ("tsql", "ALTER COLUMN a bigint NULL", ("a", "bigint")),
+        ("postgres", "ALTER a SET NOT NULL", ("a", "int")),
+        ("postgres", "ALTER a DROP DEFAULT", ("a", "int")),
+        ("postgres", "ALTER a RESTART WITH 5", ("a", "int")),
+        ("oracle", "MODIFY a DEFAULT 0", ("a", "int")),
+        ("spark", "ALTER COLUMN a COMMENT 'x'", ("a", "int")),
+        ("clickhouse", "MODIFY COLUMN a CODEC(ZSTD)", ("a", "int")),
+    ],
+)
+def test_a_columns_type_follows_an_alteration(dialect, change, expected):
+    (write,) = trace(f"CREATE TABLE n (a int); ALTER TABLE n {change}", dialect).lineage.writes
+    assert [(each.name.lower(), each.type) for each in write.schema] == [expected]

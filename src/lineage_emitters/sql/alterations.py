@@ -31,6 +31,11 @@ _NO_COLUMN = (
     "search",
     "clustering",
 )
+# What may follow the name in `ALTER COLUMN name` and is no type.
+_NO_TYPE = (
+    *("add", "codec", "comment", "drop", "masking", "modify", "remove", "rename", "reset", "restart"),
+    *("set", "sync", "ttl", "unset", "visible", "with"),
+)
 _MOVES = ("swap", "append", "exchange", "switch", "attach", "move", "replace")
 _TAKE_ROWS_AWAY = ("append", "exchange", "switch", "move")
 _CONTINUED = ("add", "drop")  # As in `ADD a INT, b INT`.
@@ -236,10 +241,7 @@ class _Table:
         for each in listed if verb in _CONTINUED else ():
             (self._add if verb == "add" else self._drop)(each)
         if verb == "change":
-            old, new = item.column(), item.column()
-            if old != new and new.lower() not in ("type", "comment", "set", "drop"):
-                self.rename_column(old, new)
-            self._place(new, item)
+            self._change(item)
         elif verb in ("alter", "modify") and item.kind in ("word", "quoted"):
             self._retype(item.column(), item)
 
@@ -272,8 +274,24 @@ class _Table:
         position = next((at + 1 for at, each in enumerate(others) if each.name.lower() == after), 0)
         self._fields = [*others[:position], *moved, *others[position:]]
 
+    def _change(self, item: Cursor) -> None:
+        """MySQL's and Hive's names the column twice. In Spark it may also stand for ALTER."""
+        old = item.column()
+        if item.word in ("type", "comment", "set", "drop") and old.lower() != item.word:
+            self._retype(old, item)
+            return
+        if (new := item.column()) != old:
+            self.rename_column(old, new)
+        self._retype(new, item)
+
     def _retype(self, name: str, item: Cursor) -> None:
+        is_bare = item.word not in _NO_TYPE  # As in T-SQL's and MySQL's, which have no word TYPE.
         retypes = "type" in item.skip("set", "data", "type")
+        if self._fields and (retypes or is_bare) and (declared := declarations.type_of(item)):
+            self._fields = [
+                Field(each.name, declared) if each.name.lower() == name.lower() else each
+                for each in self._fields
+            ]
         item.until("using", "first", "after")
         if retypes and item.take("using"):
             scope = self._queries.root()

@@ -114,8 +114,11 @@ def is_constraint(item: Cursor) -> bool:
 
 def field(item: Cursor) -> Field:
     """Reads a column's name and its type."""
-    name = item.column()
-    return Field(name, " ".join(item.until(*_AFTER_TYPE).split()) or None)
+    return Field(item.column(), type_of(item))
+
+
+def type_of(item: Cursor) -> str | None:
+    return " ".join(item.until(*_AFTER_TYPE, "using").split()) or None
 
 
 def is_unfilled(item: Cursor) -> bool:
