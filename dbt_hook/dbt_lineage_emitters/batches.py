@@ -81,12 +81,13 @@ def _together(before: Lineage, more: Lineage) -> Lineage:
 
 def _both(first: Write, then: Write) -> Write:
     edges = _unique(first.edges, then.edges)
-    fed = {edge.column for edge in edges}
+    fed, known = {edge.column for edge in edges}, (first.row_sources, then.row_sources)
     return attrs.evolve(
         then,
         change=first.change if first.change in (Change.CREATE, Change.OVERWRITE) else then.change,
         rows=None if first.rows is None or then.rows is None else first.rows + then.rows,
         edges=edges,
+        row_sources=None if None in known else _unique(*filter(None, known)),
         sourceless=tuple(name for name in _unique(first.sourceless, then.sourceless) if name not in fed),
         gaps=_unique(first.gaps, then.gaps),
     )

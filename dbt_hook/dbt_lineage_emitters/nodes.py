@@ -21,7 +21,8 @@ from lineage_emitters.events import remarks
 from lineage_emitters.model import DatasetId, Gap, GapKind, Lineage, Query, Read, Schema, Write
 from lineage_emitters.sql import text
 from lineage_emitters.sql.catalog import Relation, TableName
-from lineage_emitters.sql.ledger import Contents, Executed, summarise
+from lineage_emitters.sql.contents import Contents
+from lineage_emitters.sql.ledger import Executed, summarise
 from lineage_emitters.sql.session import Session
 from lineage_emitters.sql.shapes import Shape
 from lineage_emitters.sql.statements import Action, Statement, Step

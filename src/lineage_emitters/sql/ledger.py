@@ -19,7 +19,7 @@ from lineage_emitters.sql.shapes import Column, Rest, Shape
 from lineage_emitters.sql.statements import Action, Statement, Step
 from lineage_emitters.sql.traits import traits_of
 
-__all__ = ["Contents", "Executed", "summarise"]
+__all__ = ["Executed", "summarise"]
 
 _MAY_WRITE_ANYTHING = (GapKind.DYNAMIC_SQL, GapKind.UNOBSERVED)
 
