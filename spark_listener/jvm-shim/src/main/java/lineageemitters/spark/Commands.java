@@ -217,9 +217,7 @@ final class Commands {
   private static void describeNewName(Object command, Facts facts)
       throws ReflectiveOperationException {
     Object name = call(command, "newName");
-    if (Reflect.is(command, "RenameColumn")) {
-      facts.with("oldColumn", list(call(command, "column", "name"))).with("newColumn", name);
-    } else if (name != null) {
+    if (name != null && !Reflect.is(command, "RenameColumn")) {
       facts.with(
           "newName", list(Reflect.is(name, "TableIdentifier") ? call(name, "nameParts") : name));
     }

@@ -7,9 +7,14 @@ final class Errors {
   private static final int MAX_LINE = 2000;
   private static final int MAX_CAUSES = 20;
 
-  /** In Azure's URIs, what stands before the @ is the container. */
+  /**
+   * In Azure's URIs, what stands before the @ is the container. A password may hold slashes, but an
+   * @ after a port is part of the path. S3's URIs have no port.
+   */
   private static final Pattern USER =
-      Pattern.compile("(?<!abfs|abfss|wasb|wasbs)://(?:[^\\s/@]+|[^\\s/@:]+:\\S+)@");
+      Pattern.compile(
+          "(?<!abfs|abfss|wasb|wasbs)://"
+              + "(?:[^\\s/@]+|(?<=s3.?://)[^\\s/@:]+:\\S+|[^\\s/@:]+:(?!\\d{2,5}/)\\S+)@");
 
   private static final String[][] CREDENTIALS = {
     {"(?i)(jdbc:oracle:\\w+:)\\S+@", "$1@"},

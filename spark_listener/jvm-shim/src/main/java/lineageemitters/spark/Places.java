@@ -36,8 +36,8 @@ final class Places {
     facts.flag("streaming", call(leaf, "isStreaming"));
     if (is(leaf, "LogicalRDD")) {
       facts.with("rdd", call(leaf, "rdd", "id"));
-    } else if (!Guard.run("name a dataset", () -> describe(leaf, facts))) {
-      facts.with("unnamed", true);
+    } else {
+      Guard.run("name a dataset", () -> describe(leaf, facts));
     }
   }
 
