@@ -67,10 +67,9 @@ class Lanes:
                 event = event or self._backlog.read(entry.name)
             except (FileNotFoundError, Moved) as error:
                 return Result(entry, sent_at, None, moved=isinstance(error, Moved))
-            except OSError as error:
-                return Result(
-                    entry, sent_at, Answer(Verdict.SUSPECT, f"its file cannot be read: {error.strerror}")
-                )
+            except OSError as error:  # It stays, since a dead letter would have nothing to hold.
+                reason = f"an event's file cannot be read: {error.strerror}"
+                return Result(entry, sent_at, Answer(Verdict.RETRY, reason))
             return Result(entry, sent_at, _offer(self._destination(), event), event)
         return Result(entry, sent_at, Answer(Verdict.RETRY, "an error of ours"))
 
