@@ -109,7 +109,7 @@ def _of_tests(scene: Scene, nodes: Collection[int]) -> Iterator[tuple[int, Chang
     failing = scene.records.failing(scene.names(nodes))
     runs = scene.records.attempts([each.run for each in failing])
     for each in sorted(failing, key=lambda each: (each.test, each.column or "", each.run)):
-        verb = "warns" if each.severity == "warn" else "failed"
+        verb = "warns" if each.is_warning else "failed"
         said = f"the test {each.test} {verb}" + f" on {each.column}" * bool(each.column)
         said += f" (it found {each.actual})" * bool(each.actual)
         columns = [each.column] if each.column else None

@@ -7,14 +7,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from lineage_emitters.events.told.columns import DECLARED, HASHED_AGGREGATION, left_out
-from lineage_emitters.events.told.edge_text import Edge, case_of, is_searchable, search, unpacked
+from lineage_emitters.events.told.edge_text import Edge, is_searchable, search, unpacked
 from lineage_emitters.graph.model import Basis, Link, Trace
 from lineage_emitters.graph.walks import Graph, overlap
 from lineage_emitters.model import Transformation
 
 _STEERING = {"INDIRECT", *(each.value for each in Transformation if not each.is_direct)}
 _NO = ("false", "no", "none", "null", "off", "0")
-_FEW = 20  # For so many columns, it is quicker to search the edges for each than to parse them.
 
 Place = tuple[int, str | None]  # A node and a column. None: all of them or, where it is not proven, any.
 
@@ -122,7 +121,7 @@ def _edges(
 ) -> Iterator[tuple[str | None, Edge]]:
     """Those that leave a tagged column, each after that column."""
     text = trace.edges[str(link.name)]
-    if None not in steps and len(named) <= _FEW and is_searchable(text, case_of(named)):
+    if None not in steps and is_searchable(text, named):
         for name, own in named.items():
             yield from ((own, edge) for edge in search(text, name, is_target=False))
         return

@@ -9,11 +9,10 @@ from typing import NamedTuple, Protocol
 import attrs
 
 from lineage_emitters.events.told.columns import left_out
-from lineage_emitters.events.told.edge_text import case_of, is_searchable, search, unpacked
+from lineage_emitters.events.told.edge_text import is_searchable, search, unpacked
 from lineage_emitters.graph.model import Basis, Link, Schema, Trace
 
 MAX_NODES = 25_000
-_FEW = 20  # For so many columns, it is quicker to search the edges for each than to parse them.
 
 # How a node is reached, the surest first: a value flows, a key picks rows, or only tables are known.
 VIAS = ("value", "key", "table")
@@ -191,7 +190,7 @@ class _Walker:
         self, link: Link, node: int, wanted: Mapping[str, Mark], trace: Trace
     ) -> list[tuple[str | None, Mark]]:
         text, up = trace.edges[str(link.name)], self.up
-        if len(wanted) <= _FEW and is_searchable(text, case_of(wanted)):
+        if is_searchable(text, wanted):
             hits = [
                 (edge, mark) for name, mark in wanted.items() for edge in search(text, name, is_target=up)
             ]

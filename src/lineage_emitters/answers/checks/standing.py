@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lineage_emitters.answers.checks.checking import Checking, described
 from lineage_emitters.answers.checks.findings import Finding
-from lineage_emitters.answers.checks.troubles import about_test, failed_tests, is_warning
+from lineage_emitters.answers.checks.troubles import about_test, failed_tests
 from lineage_emitters.answers.describing import time_text
 from lineage_emitters.answers.scene import Scene
 from lineage_emitters.config.rules import CHECKS, Rule
@@ -38,7 +38,7 @@ def standing(scene: Scene, now: float) -> Standing:
             columns=[test.column] if test.column else [],
         )
         for node, test in failed_tests(scene, {scene.nodes.of(name) for (name,) in tested}, now)
-        if not is_warning(test)
+        if not test.is_warning
     ]
     report = {
         "time": time_text(now),

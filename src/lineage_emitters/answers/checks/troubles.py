@@ -70,7 +70,7 @@ class Troubles:
 
     def _of_tests(self, nodes: Collection[int], writes: Mapping[int, Sequence[Use]]) -> Iterator[Cause]:
         for node, test in failed_tests(self.scene, nodes, self.now, writes):
-            kind = WARNING if is_warning(test) else "failed_test"
+            kind = WARNING if test.is_warning else "failed_test"
             yield Cause(kind, test.test, about_test(self.scene, node, test), node, test.run)
 
     def _of_sources(self, nodes: Collection[int]) -> Iterator[Cause]:
@@ -140,15 +140,9 @@ def failed_tests(
             yield node, test
 
 
-def is_warning(test: Failing) -> bool:
-    return (test.severity or "").lower() in ("warn", "warning")
-
-
 def about_test(scene: Scene, node: int, test: Failing) -> str:
     place = ".".join(filter(None, (label(scene, node), test.column)))
-    said = (
-        f"the test {test.test} {'warned' if is_warning(test) else 'failed'} on {place} at {when(test.time)}"
-    )
+    said = f"the test {test.test} {'warned' if test.is_warning else 'failed'} on {place} at {when(test.time)}"
     return said + f" (it found {test.actual})" * bool(test.actual)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 
 Edge = tuple[str, str, str, bool]  # The source's column, the target's (empty for a key), how, and masking.
 
+_FEW = 20  # For so many columns, it is quicker to search the edges for each than to parse them.
 _LOWER, _UPPER, _OTHER = "lu?"
 _HIDE, _SHOW = str.maketrans("\t\n\r", "␉␊␍"), str.maketrans("␉␊␍", "\t\n\r")
 
@@ -35,8 +36,8 @@ def case_of(names: Iterable[str]) -> str:
     return _LOWER if text == text.lower() else _UPPER if text == text.upper() else _OTHER
 
 
-def is_searchable(text: str, case: str) -> bool:
-    return text[0] == case != _OTHER
+def is_searchable(text: str, names: Collection[str]) -> bool:
+    return len(names) <= _FEW and text[0] == case_of(names) != _OTHER
 
 
 def search(text: str, name: str, *, is_target: bool) -> list[Edge]:

@@ -57,6 +57,10 @@ class Failing(NamedTuple):
     severity: str | None
     actual: str | None
 
+    @property
+    def is_warning(self) -> bool:
+        return (self.severity or "").lower() in ("warn", "warning")
+
 
 @lru_cache(maxsize=256)
 def plan_in(text: str) -> Plan:
