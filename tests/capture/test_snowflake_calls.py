@@ -1,9 +1,13 @@
-"""Snowflake's asynchronous statements, without its connector."""
+"""Snowflake's asynchronous statements and our own login, without its connector."""
 
 from types import SimpleNamespace
 
+import pytest
+
 from lineage_emitters.capture.recording import Recording
 from lineage_emitters.capture.snowflake.calls import waiting
+from lineage_emitters.capture.snowflake.logins import Login
+from lineage_emitters.capture.snowflake.side import Side
 
 
 def test_statements_are_still_awaited_after_our_connections_make_room_for_profiles():
@@ -16,3 +20,17 @@ def test_statements_are_still_awaited_after_our_connections_make_room_for_profil
     recording.lineage()
 
     assert ends == ["SUCCESS", None]
+
+
+@pytest.mark.parametrize(("known", "given"), [({"platform_detection_timeout_seconds": None}, 0), ({}, None)])
+def test_our_own_login_asks_no_metadata_service_where_the_connector_would(known, given):
+    logins = []
+
+    def refuse(self, **arguments):
+        logins.append(arguments)
+        raise ConnectionError
+
+    kind = type("Connection", (), {"__init__": refuse, **known})
+    Side(Login(kind, {}, 0, "oauth"), None, Recording()).ask("SHOW STAGES")
+
+    assert [each.get("platform_detection_timeout_seconds") for each in logins] == [given]

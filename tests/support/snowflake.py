@@ -13,7 +13,8 @@ from support.backend import free_port, wait_until
 
 EMULATORS = ROOT / ".venvs" / "emulators" / "bin"
 ACCOUNT, NAMESPACE, PASSWORD = "acme-prod", "snowflake://acme-prod", "snow-hunter22"
-# With these, no client asks a cloud's metadata address or reports on its use.
+# With these, no client asks a cloud's metadata address or reports on its use. Version 3 of Snowflake's
+# connector knows no such variable, and needs the argument that warehouses/script.py gives it.
 OFFLINE = {
     "AWS_ACCESS_KEY_ID": "only-for-this-test",
     "AWS_SECRET_ACCESS_KEY": "only-for-this-test",

@@ -1,6 +1,7 @@
 """Each function is one tracked run, on a connection and in a schema of its own."""
 
 import json
+import os
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -16,8 +17,19 @@ LOAD = "INSERT INTO {} SELECT id, amount FROM raw.orders"
 seen, left_open = {}, []
 
 
+def keep_to_loopback(event, arguments):
+    """The connector would swallow an error, so this exits."""
+    if event == "socket.getaddrinfo" and arguments[0] not in ("127.0.0.1", "localhost"):
+        print(f"refused to look up {arguments[0]}", file=sys.stderr, flush=True)
+        os._exit(1)
+
+
+sys.addaudithook(keep_to_loopback)
+
+
 def connect(schema, **more):
-    return snowflake.connector.connect(**{**json.loads(sys.argv[1]), "schema": schema, **more})
+    given = {**json.loads(sys.argv[1]), "schema": schema, "platform_detection_timeout_seconds": 0.0}
+    return snowflake.connector.connect(**{**given, **more})
 
 
 def run(connection, *statements):

@@ -25,6 +25,8 @@ MAX_ANSWERS = 10_000
 TAG = "lineage-emitters"
 
 _NO_SUCH_OBJECT = (2003, 2043)
+# Unless it is 0, a login asks the metadata service of each cloud where it runs, which can take seconds.
+_PROBES = "platform_detection_timeout_seconds"
 
 Rows = list[dict[str, Any]]
 Result = TypeVar("Result")
@@ -114,6 +116,8 @@ class Side:
         given = {name: each for name, each in self._login.arguments.items() if "keep_alive" not in name}
         parameters = {**(given.get("session_parameters") or {}), "QUERY_TAG": TAG}
         own = {"session_parameters": parameters, "login_timeout": MAX_WAIT_SECONDS}
+        if hasattr(self._login.kind, _PROBES):
+            own[_PROBES] = 0.0
         if self._role and self._role != str(given.get("role")).upper():
             own["role"] = quoted(self._role)
         self._native = self._login.kind(**(given if given.get("config") else {**given, **own}))
