@@ -52,7 +52,7 @@ CASES = {
     ("error", "No driver for jdbc:x://me:hidden@db/a;PWD=hidden"): "No driver for jdbc:x://db/a;PWD=***",
     ("error", "Not found: hdfs://nn:8020/user/ann@corp/a"): "Not found: hdfs://nn:8020/user/ann@corp/a",
     ("error", "Not found: s3a://me:12/hidden@bucket/a"): "Not found: s3a://bucket/a",
-    ("error", "Not found: ftp://me:hid/den@files/a"): "Not found: ftp://files/a",
+    ("error", "Not found: ftp://me:2024/hidden@files/a"): "Not found: ftp://files/a",
 }
 
 

@@ -8,13 +8,13 @@ final class Errors {
   private static final int MAX_CAUSES = 20;
 
   /**
-   * In Azure's URIs, what stands before the @ is the container. A password may hold slashes, but an
-   * @ after a port is part of the path. S3's URIs have no port.
+   * In Azure's URIs, what stands before the @ is the container. A password may hold slashes. On the
+   * web and in HDFS, though, a number before the first slash is a port, and the @ is in the path.
    */
   private static final Pattern USER =
       Pattern.compile(
-          "(?<!abfs|abfss|wasb|wasbs)://"
-              + "(?:[^\\s/@]+|(?<=s3.?://)[^\\s/@:]+:\\S+|[^\\s/@:]+:(?!\\d{2,5}/)\\S+)@");
+          "(?<!abfs|abfss|wasb|wasbs)://(?!(?<=hdfs://|https?://)[^\\s/@:]+:\\d{1,5}/)"
+              + "(?:[^\\s/@]+|[^\\s/@:]+:\\S+)@");
 
   private static final String[][] CREDENTIALS = {
     {"(?i)(jdbc:oracle:\\w+:)\\S+@", "$1@"},
