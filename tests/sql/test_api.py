@@ -132,8 +132,31 @@ def test_only_what_ends_as_a_plain_view_is_marked_as_one(sql, views):
         ("oracle", "MODIFY a DEFAULT 0", ("a", "int")),
         ("spark", "ALTER COLUMN a COMMENT 'x'", ("a", "int")),
         ("clickhouse", "MODIFY COLUMN a CODEC(ZSTD)", ("a", "int")),
+        ("clickhouse", "MODIFY COLUMN a String CODEC(ZSTD)", ("a", "String")),
+        ("oracle", "MODIFY a ENCRYPT IDENTIFIED BY hidden", ("a", "int")),
+        ("oracle", "MODIFY (a NUMBER(9))", ("a", "NUMBER(9)")),
+        ("mysql", "CHANGE a type varchar(9)", ("type", "varchar(9)")),
+        ("spark", "CHANGE COLUMN a FIRST", ("a", "int")),
+        ("snowflake", "ALTER COLUMN a DROP DEFAULT, COLUMN a TYPE text", ("a", "text")),
+        ("snowflake", "ALTER (COLUMN a DROP DEFAULT, a TYPE text)", ("a", "text")),
     ],
 )
 def test_a_columns_type_follows_an_alteration(dialect, change, expected):
     (write,) = trace(f"CREATE TABLE n (a int); ALTER TABLE n {change}", dialect).lineage.writes
     assert [(each.name.lower(), each.type) for each in write.schema] == [expected]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER COLUMN s.x TYPE bigint",
+        "CHANGE COLUMN s.x TYPE bigint",
+        "DROP COLUMN `s`.`x`",
+        "RENAME COLUMN s.x TO z",
+        "ADD COLUMNS (s.z int)",
+    ],
+)
+def test_a_change_inside_a_struct_leaves_the_other_columns_alone(change):
+    script = f"CREATE TABLE n (s struct<x:int, y:int>, x int); ALTER TABLE n {change}"
+    (write,) = trace(script, "spark").lineage.writes
+    assert [(each.name, each.type) for each in write.schema] == [("s", None), ("x", "int")]

@@ -32,10 +32,9 @@ _NO_COLUMN = (
     "clustering",
 )
 # What may follow the name in `ALTER COLUMN name` and is no type.
-_NO_TYPE = (
-    *("add", "codec", "comment", "drop", "masking", "modify", "remove", "rename", "reset", "restart"),
-    *("set", "sync", "ttl", "unset", "visible", "with"),
-)
+_NO_TYPE = ("add", "drop", "modify", "remove", "rename", "reset", "restart", "set", "sync", "unset", "with")
+_AFTER_ONE_NAME = ("type", "comment", "set", "drop", "first", "after")  # In Spark's CHANGE.
+_RETYPING = ("alter", "modify")
 _MOVES = ("swap", "append", "exchange", "switch", "attach", "move", "replace")
 _TAKE_ROWS_AWAY = ("append", "exchange", "switch", "move")
 _CONTINUED = ("add", "drop")  # As in `ADD a INT, b INT`.
@@ -168,7 +167,8 @@ class _Table:
         self._verb = ""
 
     def follow(self, item: Cursor) -> None:
-        if item.word in _VERBS or self._verb not in _CONTINUED:
+        goes_on = self._verb in _CONTINUED or (self._verb in _RETYPING and item.traits.family == "snowflake")
+        if item.word in _VERBS or not goes_on:
             self._verb = item.advance()
         verb = self._verb
         if verb in _MOVES and item.word != "columns" and self._moved(verb, item):
@@ -224,6 +224,8 @@ class _Table:
         elif item.word not in (*_NO_COLUMN, "partition") or item.peek() == "to":
             item.take("column")
             item.take("if", "exists")
+            if self._in_struct(item):
+                return
             old = item.column()
             item.take("to")
             self.rename_column(old, item.column())
@@ -235,14 +237,33 @@ class _Table:
         if not explicit and (item.word in (*_NO_COLUMN, "partition") or declarations.is_constraint(item)):
             self._verb = ""
             return
-        listed = item.items(item.group()) if item.word == "(" and verb in (*_CONTINUED, "replace") else [item]
+        is_list = item.word == "(" and verb in (*_CONTINUED, *_RETYPING, "replace")
+        listed = item.items(item.group()) if is_list else [item]
         if verb == "replace" and explicit:
             self._fields = [*map(declarations.field, listed), *self._partitions()]
-        for each in listed if verb in _CONTINUED else ():
-            (self._add if verb == "add" else self._drop)(each)
-        if verb == "change":
-            self._change(item)
-        elif verb in ("alter", "modify") and item.kind in ("word", "quoted"):
+        actions = {"add": self._add, "drop": self._drop, "change": self._change}
+        if action := self._alter if verb in _RETYPING else actions.get(verb):
+            for each in listed:
+                if not self._in_struct(each):
+                    action(each)
+
+    def _in_struct(self, item: Cursor) -> bool:
+        """Follow a change to a struct's field, after which its column's type is not known."""
+        if item.kind not in ("word", "quoted") or item.peek() != ".":
+            return False
+        self._is_altered = True
+        self._set_type(item.name()[0], None)
+        item.rest()
+        return True
+
+    def _set_type(self, name: str, declared: str | None) -> None:
+        self._fields = self._fields and [
+            Field(each.name, declared) if each.name.lower() == name.lower() else each for each in self._fields
+        ]
+
+    def _alter(self, item: Cursor) -> None:
+        item.take("column")
+        if item.kind in ("word", "quoted"):
             self._retype(item.column(), item)
 
     def _partitions(self) -> list[Field]:
@@ -277,7 +298,7 @@ class _Table:
     def _change(self, item: Cursor) -> None:
         """MySQL's and Hive's names the column twice. In Spark it may also stand for ALTER."""
         old = item.column()
-        if item.word in ("type", "comment", "set", "drop") and old.lower() != item.word:
+        if item.traits.family != "mysql" and item.word in _AFTER_ONE_NAME and old.lower() != item.word:
             self._retype(old, item)
             return
         if (new := item.column()) != old:
@@ -287,11 +308,8 @@ class _Table:
     def _retype(self, name: str, item: Cursor) -> None:
         is_bare = item.word not in _NO_TYPE  # As in T-SQL's and MySQL's, which have no word TYPE.
         retypes = "type" in item.skip("set", "data", "type")
-        if self._fields and (retypes or is_bare) and (declared := declarations.type_of(item)):
-            self._fields = [
-                Field(each.name, declared) if each.name.lower() == name.lower() else each
-                for each in self._fields
-            ]
+        if (retypes or is_bare) and (declared := declarations.type_of(item)):
+            self._set_type(name, declared)
         item.until("using", "first", "after")
         if retypes and item.take("using"):
             scope = self._queries.root()

@@ -64,6 +64,7 @@ _AFTER_TYPE = (
         "alias",
         "invisible",
     ),
+    *("codec", "ttl", "encrypt", "decrypt", "masking", "visible", "using"),
 )
 _UNFILLED = {
     **dict.fromkeys(("duckdb", "sqlite", "tsql"), ("as",)),
@@ -118,7 +119,7 @@ def field(item: Cursor) -> Field:
 
 
 def type_of(item: Cursor) -> str | None:
-    return " ".join(item.until(*_AFTER_TYPE, "using").split()) or None
+    return " ".join(item.until(*_AFTER_TYPE).split()) or None
 
 
 def is_unfilled(item: Cursor) -> bool:
