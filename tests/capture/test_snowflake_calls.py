@@ -23,14 +23,17 @@ def test_statements_are_still_awaited_after_our_connections_make_room_for_profil
 
 
 @pytest.mark.parametrize(("known", "given"), [({"platform_detection_timeout_seconds": None}, 0), ({}, None)])
-def test_our_own_login_asks_no_metadata_service_where_the_connector_would(known, given):
-    logins = []
+@pytest.mark.parametrize("arguments", [{"user": "ann"}, {"config": SimpleNamespace(user="ann")}])
+def test_our_own_login_is_tagged_and_asks_no_metadata_service(arguments, known, given):
+    logins, before = [], repr(arguments)
 
-    def refuse(self, **arguments):
-        logins.append(arguments)
+    def refuse(self, config=None, **arguments):
+        logins.append(vars(config) if config else arguments)
         raise ConnectionError
 
     kind = type("Connection", (), {"__init__": refuse, **known})
-    Side(Login(kind, {}, 0, "oauth"), None, Recording()).ask("SHOW STAGES")
+    Side(Login(kind, arguments, 0, "oauth"), None, Recording()).ask("SHOW STAGES")
 
-    assert [each.get("platform_detection_timeout_seconds") for each in logins] == [given]
+    (login,) = logins
+    assert (login["user"], login["session_parameters"]) == ("ann", {"QUERY_TAG": "lineage-emitters"})
+    assert (login.get("platform_detection_timeout_seconds"), repr(arguments)) == (given, before)

@@ -5,6 +5,7 @@ On the user's session, any question would change what LAST_QUERY_ID and RESULT_S
 
 from __future__ import annotations
 
+import copy
 import threading
 import time
 from collections.abc import Callable
@@ -114,13 +115,16 @@ class Side:
     def _connect(self) -> None:
         assert self._login is not None
         given = {name: each for name, each in self._login.arguments.items() if "keep_alive" not in name}
-        parameters = {**(given.get("session_parameters") or {}), "QUERY_TAG": TAG}
+        config = copy.copy(given.get("config"))  # Version 5 takes it in place of all other arguments.
+        settings = vars(config) if config else given
+        parameters = {**(settings.get("session_parameters") or {}), "QUERY_TAG": TAG}
         own = {"session_parameters": parameters, "login_timeout": MAX_WAIT_SECONDS}
         if hasattr(self._login.kind, _PROBES):
             own[_PROBES] = 0.0
-        if self._role and self._role != str(given.get("role")).upper():
+        if self._role and self._role != str(settings.get("role")).upper():
             own["role"] = quoted(self._role)
-        self._native = self._login.kind(**(given if given.get("config") else {**given, **own}))
+        settings.update(own)
+        self._native = self._login.kind(**({**given, "config": config} if config else given))
         if not self.works:  # It came too late.
             self._close()
 
