@@ -336,12 +336,13 @@ def test_a_damaged_file_becomes_a_dead_letter_and_the_rest_go_on(machine, dead_b
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_a_file_that_cannot_be_read_is_kept_until_it_can(machine, dead_backend, tmp_path):
     machine.write("a", 10)
-    locked = sorted(machine.home.glob("outbox/v1/*/pending/*/*.json"))[-1]
+    locked = sorted(machine.home.glob("outbox/v1/*/pending/*/*.json"))[1]  # A START.
     kept = locked.rename(tmp_path / "kept")
     locked.symlink_to("/proc/self/mem")  # Root can read a file of any mode, but not the start of this.
     dead_backend.start()
     (result,) = json.loads(machine.cli("flush", "--json").stdout)["destinations"]
-    assert (result["sent"], result["rejected"], result["waiting"]) == (31, 0, 1)
+    assert (result["sent"], result["rejected"], result["waiting"]) == (29, 0, 3)
+    assert locked.name in result["error"]
     kept.replace(locked)
     assert (machine.cli("flush").returncode, len(dead_backend.events)) == (0, 32)
 

@@ -68,7 +68,7 @@ class Lanes:
             except (FileNotFoundError, Moved) as error:
                 return Result(entry, sent_at, None, moved=isinstance(error, Moved))
             except OSError as error:  # It stays, since a dead letter would have nothing to hold.
-                reason = f"an event's file cannot be read: {error.strerror}"
+                reason = f"{self._backlog.outbox.pending.path(entry.name)} cannot be read: {error.strerror}"
                 return Result(entry, sent_at, Answer(Verdict.RETRY, reason))
             return Result(entry, sent_at, _offer(self._destination(), event), event)
         return Result(entry, sent_at, Answer(Verdict.RETRY, "an error of ours"))
