@@ -137,6 +137,14 @@ def test_a_failed_test_counts_until_it_passes(week):
     assert [week.changes("end", at=at) for at in (129, 130, 140)] == [[], [("failed_test", "mid")], []]
 
 
+@pytest.mark.parametrize(("severity", "verb"), [("WARN", "warns"), ("warning", "warns"), ("error", "failed")])
+def test_a_test_that_only_warns_is_not_said_to_have_failed(week, severity, verb):
+    result = {"assertion": "unique", "success": False, "severity": severity}
+    week.run("test", table("mid", dataQualityAssertions={"assertions": [result]}), at=130)
+
+    assert f"the test unique {verb}" in str(week.ask("why", "end")["changes"])
+
+
 @pytest.mark.parametrize(("outputs", "kind"), [("", "failed_run"), ("mid", "partial_write")])
 def test_a_later_failure_is_told_and_the_last_write_stays_the_last(week, outputs, kind):
     last = of(week.ask("why", "end"), "mid")["run"]

@@ -58,6 +58,17 @@ def test_statements_past_the_limit_are_a_gap():
     assert (len(found.committed), [gap.kind for gap in found.gaps]) == (transcript.MAX_STATEMENTS, ["limit"])
 
 
+@pytest.mark.parametrize(("second", "expected"), [("b", "ab"), ("a", "a"), (None, None)])
+def test_a_models_rows_come_from_what_any_of_its_batches_read(second, expected):
+    def datasets(names):
+        return names and tuple(DatasetId("n", name) for name in names)
+
+    batches = Batches("at")
+    for names in ("a", second):
+        batches.include(Lineage(writes=(Write(dataset=DatasetId("n", "t"), row_sources=datasets(names)),)))
+    assert batches.lineage().writes[0].row_sources == datasets(expected)
+
+
 def test_many_batches_join_into_the_stretches_that_were_written():
     start, hour, batches = datetime(2024, 1, 1, tzinfo=timezone.utc), timedelta(hours=1), Batches("at")
     write = Write(dataset=DatasetId("n", "t"), rows=2)
