@@ -8,6 +8,7 @@ from datetime import datetime, timezone
 import pytest
 import requests
 
+from lineage_emitters.cli import telling
 from lineage_emitters.config.times import parse_time
 from lineage_emitters.transport.journal import Journal
 from support.backend import Backend, free_port
@@ -264,3 +265,8 @@ def test_times_read_as_people_type_them(text, meant):
 def test_what_is_no_time_is_refused(text):
     with pytest.raises(ValueError, match="must be a time"):
         parse_time(text, ago())
+
+
+def test_uncommitted_changes_are_not_put_down_to_the_commits_author():
+    said = telling.commit({"commit": "abc", "author": "ann", "modified": True})
+    assert said == "commit abc by ann (plus uncommitted changes)"

@@ -44,6 +44,13 @@ def test_it_shows_each_setting_with_its_origin_and_no_secret_and_sends_no_event(
     ]
 
 
+def test_the_longest_name_stays_apart_from_its_value(doctor, capsys):
+    main(["doctor"])
+    assert ["column_profiles_timeout", "30s", "default"] in map(
+        str.split, capsys.readouterr().out.splitlines()
+    )
+
+
 def test_a_backend_that_is_down_is_a_problem(doctor, dead_backend):
     assert doctor(LINEAGE_EMITTERS_URL=dead_backend.url)[:2] == (1, ["Connection refused"])
 

@@ -53,8 +53,8 @@ def columns(node: Json) -> str:
 def commit(holder: Json) -> str:
     if not holder["commit"]:
         return ""
-    said = f"commit {holder['commit'][:12]}" + " with uncommitted changes" * bool(holder.get("modified"))
-    return said + f" by {holder['author']}" * bool(holder["author"])
+    said = f"commit {holder['commit'][:12]}" + f" by {holder['author']}" * bool(holder["author"])
+    return said + " (plus uncommitted changes)" * bool(holder.get("modified"))
 
 
 def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
