@@ -77,7 +77,7 @@ def test_an_event_keeps_its_bytes(form):
         (B.replace("é".encode(), b"\xe9"), "not UTF-8"),
         (b"\0" * 9, "an event must be a JSON object"),
         (b'{"a":' * 101 + b"1" + b"}" * 101, "nested more than 100"),
-        (b'{"a":' * 5000, "nested too deeply"),
+        (b'{"a":' * 100_000, "nested too deeply"),  # Python 3.13 parses 10,000 levels.
         (b"[" * 5000, "nested too deeply"),
         (b'{"a": ' + b"1" * 5000 + b"}", "too long"),
     ],
