@@ -60,7 +60,8 @@ def _most_telling_first(scene: Scene, walked: Walk, accounts: Accounts) -> Itera
         for change in changes:
             time = change.run.time if change.run else 0.0
             is_old = time <= before
-            change = _for_columns(change, walked.columns(node))
+            if change.columns:
+                change = _for_columns(change, walked.columns(node))
             weight = change.is_faint, is_old, -time * is_old, KINDS.index(change.kind), -walked.depths[node]
             found.append((weight, {**change_of(scene, node, change), "new": not is_old}))
     found.sort(key=lambda each: (each[0], each[1]["dataset"]["address"], each[1]["message"]))
@@ -68,10 +69,6 @@ def _most_telling_first(scene: Scene, walked: Walk, accounts: Accounts) -> Itera
 
 
 def _for_columns(change: Change, wanted: list[str] | None) -> Change:
-    if (
-        change.columns
-        and wanted
-        and not any(overlap(one, other) for one in wanted for other in change.columns)
-    ):
+    if wanted and not any(overlap(one, other) for one in wanted for other in change.columns or ()):
         return change._replace(is_faint=True)
     return change

@@ -170,7 +170,7 @@ class Records:
 
     def habits(self, names: Collection[int], count: int, side: int = WRITE) -> dict[int, Habit]:
         return {
-            name: Habit(text[0] == "1", list(map(int, text.split(",")[1:])))
+            name: Habit(text[0] == "1", loads(f"[{text[2:]}]"))
             for name, text in self.rows(_HABITS, names, side=side, count=count)
         }
 
