@@ -2,7 +2,7 @@
 
 Each has its own scheduler with LocalExecutor on one private Postgres, and they run side by side, since a
 shared machine's speed changes by the minute. CPU is that of all the scheduler's other processes and threads,
-so it includes imports, forks and sending. It takes about a quarter of an hour, reads /proc, and exits 1 if
+so it includes imports, forks and sending. It takes 5 to 15 minutes, reads /proc, and exits 1 if
 a target is missed.
 """
 

@@ -2,7 +2,7 @@
 
 Two collectors hold one graph, one with ten times the other's runs, and are asked in turns. Each question is
 about another table, and nothing but the names is remembered between questions. The baseline is a recursive
-query on a plain, indexed table of the column edges, which gives only names. It takes about 15 minutes, and
+query on a plain, indexed table of the column edges, which gives only names. It takes 7 to 15 minutes, and
 exits 1 if a target is missed.
 """
 
