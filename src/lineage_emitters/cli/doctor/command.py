@@ -32,9 +32,9 @@ def run(options: argparse.Namespace) -> int:
         print(json.dumps({"settings": shown, "checks": [check._asdict() for check in checks]}))
     else:
         width = min(max(len(each["value"] or "") for each in shown), 40)
-        names = max(len(each["name"]) for each in shown)
+        longest = max(len(each["name"] or "") for each in shown)
         for each in shown:
-            line = printable(f"{each['name']:<{names}}  {each['value'] or '-':<{width}}  {each['origin']}")
+            line = printable(f"{each['name']:<{longest}}  {each['value'] or '-':<{width}}  {each['origin']}")
             print(styled(line, "dim" if each["origin"] == "default" else None))
         print()
         for check in checks:
