@@ -203,6 +203,8 @@ def test_events_go_to_the_backend_and_the_collector_and_beats_to_the_collector_a
     machine.start("-m", "lineage_emitters", "flush", "--follow")
     run_script(machine)
     wait_until(lambda: collector.status()["emitters"])
+    # If the follower has the outbox, its first beat may overtake the events.
+    wait_until(lambda: len(backend.events) >= 2 and collector.status()["collector"]["stored"] >= 2)
     assert (len(backend.events), collector.status()["collector"]["stored"]) == (2, 2)
     assert (backend.gets, [(path, headers["Authorization"]) for path, headers in backend.requests]) == (
         [],
