@@ -24,7 +24,8 @@ from dbt_lineage_emitters.manifest import Manifest
 from lineage_emitters import naming
 from lineage_emitters.capture.duckdb.catalog import DuckDbCatalog
 from lineage_emitters.capture.profiling.duckdb_scan import Scanning
-from lineage_emitters.capture.profiling.scans import NoScan, Scanner, identifier
+from lineage_emitters.capture.profiling.scans import NoScan, Scanner
+from lineage_emitters.capture.quoting import identifier
 from lineage_emitters.guard import shielded
 from lineage_emitters.model import DatasetId, Field, Schema
 from lineage_emitters.sql.catalog import Place, Relation, TableName

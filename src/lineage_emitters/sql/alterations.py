@@ -298,10 +298,9 @@ class _Table:
     def _change(self, item: Cursor) -> None:
         """MySQL's and Hive's names the column twice. In Spark it may also stand for ALTER."""
         old = item.column()
-        if item.traits.family != "mysql" and item.word in _AFTER_ONE_NAME and old.lower() != item.word:
-            self._retype(old, item)
-            return
-        if (new := item.column()) != old:
+        is_alter = item.traits.family != "mysql" and item.word in _AFTER_ONE_NAME and old.lower() != item.word
+        new = old if is_alter else item.column()
+        if new != old:
             self.rename_column(old, new)
         self._retype(new, item)
 

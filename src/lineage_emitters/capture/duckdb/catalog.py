@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lineage_emitters import naming
-from lineage_emitters.capture.profiling.scans import identifier
+from lineage_emitters.capture.quoting import identifier
 from lineage_emitters.model import DatasetId, Field, Schema
 from lineage_emitters.sql.catalog import Relation, TableName
 from lineage_emitters.sql.text import quoted

@@ -9,7 +9,8 @@ from contextlib import AbstractContextManager, suppress
 from types import ModuleType
 from typing import Any
 
-from lineage_emitters.capture.profiling.scans import GONE, LATE, MAX_COUNTED, NoScan, Scan, identifier
+from lineage_emitters.capture.profiling.scans import GONE, LATE, MAX_COUNTED, NoScan, Scan
+from lineage_emitters.capture.quoting import identifier
 from lineage_emitters.guard import shielded
 from lineage_emitters.sql.catalog import TableName
 

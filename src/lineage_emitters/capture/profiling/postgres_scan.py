@@ -8,7 +8,8 @@ from contextlib import closing
 from typing import Any
 
 from lineage_emitters.capture.postgres.side import Refused, Side, Unreachable, literal
-from lineage_emitters.capture.profiling.scans import GONE, LATE, MAX_COUNTED, NoScan, Scan, identifier
+from lineage_emitters.capture.profiling.scans import GONE, LATE, MAX_COUNTED, NoScan, Scan
+from lineage_emitters.capture.quoting import identifier
 from lineage_emitters.sql.catalog import TableName
 
 MAX_LOCK_MILLISECONDS = 500

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from lineage_emitters.capture.quoting import quoted_name
 from lineage_emitters.model import ColumnCounts
 
 MAX_COUNTED = 200  # Columns with counts, from the first. The checksum covers all.
@@ -35,7 +34,3 @@ class Scan(NamedTuple):
 
 # Scans one table by a deadline in monotonic time, or raises `NoScan`. None: it is a view, or the like.
 Scanner = Callable[[float], Scan | None]
-
-
-def identifier(*parts: str | None) -> str:
-    return ".".join(quoted_name(part) for part in parts if part)
